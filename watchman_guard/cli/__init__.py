@@ -1,0 +1,1 @@
+"""The `watchman-guard` command: one file per subcommand."""

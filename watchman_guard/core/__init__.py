@@ -1,0 +1,1 @@
+"""State, Monitor, Watchman and Policy. No HTTP, storage or models."""

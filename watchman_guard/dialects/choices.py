@@ -1,0 +1,75 @@
+"""What chat and legacy completions share: an answer is a list of choices, and so is each chunk of a stream."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from watchman_guard.dialects import sse
+from watchman_guard.dialects.base import Json, member, model_of, objects, openai_error
+from watchman_guard.errors import WatchmanError
+
+FINISHED = re.compile(rb'"finish_reason":\s*"[^"]|"error":\s*[{"]')
+NO_USAGE = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
+_MOST_CHOICES = 128
+_NOT_TEXT = {"role", "type", "id", "finish_reason", "logprobs", "audio"}
+
+
+def envelope(body: Json, kind: str, identifier: str) -> Json:
+    return {"id": identifier, "object": kind, "created": int(time.time()), "model": model_of(body)}
+
+
+def indexes(body: Json) -> range:
+    """One choice for each that was asked for."""
+    wanted = body.get("n")
+    return range(wanted if isinstance(wanted, int) and 1 <= wanted <= _MOST_CHOICES else 1)
+
+
+def stream_error(error: WatchmanError) -> bytes:
+    return sse.encode(openai_error(error))
+
+
+class ChoiceStream:
+    """`content` makes the part of a choice that adds a text; given None, the part that adds nothing."""
+
+    def __init__(self, body: Json, head: Json, content: Callable[[str | None], Json]) -> None:
+        self._body, self._head, self._content = body, head, content
+        self._started: set[str] = set()
+        self._finished: set[str] = set()
+
+    def text(self, event: Json) -> Iterator[tuple[str, str]]:
+        return _strings(event.get("choices"), "")
+
+    def delivered(self, event: Json) -> None:
+        self._head |= {key: event[key] for key in self._head if event.get(key)}
+        for choice in objects(event.get("choices")):
+            index = str(choice.get("index", 0))
+            if any(_strings(choice, "")):
+                self._started.add(index)
+            if choice.get("finish_reason"):
+                self._finished.add(index)
+
+    def refuse(self, text: str) -> bytes:
+        chunks: list[Json] = []
+        for index in indexes(self._body):
+            if str(index) not in self._finished:
+                added = "\n\n" * (str(index) in self._started) + text
+                for part, reason in ((added, None), (None, "stop")):
+                    choice = {"index": index, **self._content(part), "logprobs": None, "finish_reason": reason}
+                    chunks.append({"choices": [choice]})
+        if member(self._body.get("stream_options"), "include_usage"):
+            chunks.append({"choices": [], "usage": NO_USAGE})
+        return b"".join(sse.encode(self._head | chunk) for chunk in chunks) + sse.DONE
+
+
+def _strings(value: Any, channel: str) -> Iterator[tuple[str, str]]:
+    """Every string under `value`, named by its path, in which a list item is known by its `index`."""
+    if isinstance(value, str) and value:
+        yield channel, value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _strings(item, f"{channel}/{member(item, 'index') or 0}")
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key not in _NOT_TEXT:
+                yield from _strings(item, f"{channel}/{key}")

@@ -1,0 +1,1 @@
+"""Judge-and-commit around a watchman: histories, stored states, and the library."""

@@ -1,0 +1,1 @@
+"""Trainers. They need the `train` or `selfplay` extra."""
