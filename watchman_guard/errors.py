@@ -74,3 +74,7 @@ class StoreFull(StoreError):
 
 class Overloaded(CheckFailed):
     code = "overloaded"
+
+
+class DeadlineMissed(CheckFailed):
+    code = "deadline_missed"

@@ -63,7 +63,10 @@ class Watchman:
     async def rebuild(self, state: State, *, same_model: bool) -> State:
         """Carry over a state that another model, or other concepts, made: its excerpts are read again."""
         reread = await self.observe([Fragment(excerpt.text, excerpt.role) for excerpt in state.excerpts])
-        return reread | (state if same_model else State(state.concepts))
+        if same_model:
+            return reread | state
+        # With no classifier to score them again, the excerpts wait as they are for the next one.
+        return reread | State(state.concepts, None, () if self.classifier else state.excerpts)
 
     async def aclose(self) -> None:
         if self.classifier is not None:
