@@ -1,0 +1,43 @@
+"""The embedded model behind the `Classifier` protocol."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from watchman_guard.classifiers.embedded.lanes import Lanes
+from watchman_guard.classifiers.embedded.model import THRESHOLD, Model, digest, read_model
+from watchman_guard.classifiers.embedded.reading import Reading
+from watchman_guard.core.classifier import Assessment
+from watchman_guard.core.state import Fragment, State
+
+_READING = 1
+"""Raise it when a change to the code would give other evidence from the same weights."""
+
+
+class EmbeddedClassifier:
+    threshold = THRESHOLD
+
+    def __init__(self, model: Model) -> None:
+        reading = Reading(model)
+        reading.state(Fragment("Load the English encoder before the first request does."))
+        self._head = reading.head
+        self._lanes = Lanes(reading.state)
+        self.fingerprint = f"embedded-{digest(model.tensors, _READING)}"
+        self.width = self._head.width
+        self.user_threshold = model.about.user_threshold
+
+    async def read(self, fragments: Sequence[Fragment]) -> list[State]:
+        return await self._lanes.read(fragments)
+
+    async def assess(self, state: State, turn: State) -> Assessment:
+        evidence = np.zeros(self.width, np.float32) if state.vector is None else state.vector
+        return Assessment(self._head.risk(evidence), self._head.category(evidence) if evidence.any() else None)
+
+    async def aclose(self) -> None:
+        self._lanes.close()
+
+
+def load(model: Path | None = None) -> EmbeddedClassifier:
+    """The shipped model, or one that `watchman-guard train` wrote. The first use of each compiles it."""
+    return EmbeddedClassifier(read_model(model))
