@@ -1,0 +1,1 @@
+"""The offline benchmark: rates, baselines, mechanical attacks, the bound and the games."""
