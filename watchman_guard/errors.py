@@ -32,8 +32,12 @@ class Unauthorized(BadRequest):
     code = "invalid_api_key"
 
 
-class UnguardedRoute(BadRequest):
+class NotFound(BadRequest):
     status = 404
+    code = "not_found"
+
+
+class UnguardedRoute(NotFound):
     code = "unguarded_route"
 
 

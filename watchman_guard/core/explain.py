@@ -15,7 +15,9 @@ async def explain(
     k·log(n) assessments find k parts among n.
     """
     if because:
-        first = {excerpt.text: index for index in reversed(range(len(evidence))) for excerpt in evidence[index].excerpts}
+        first = {
+            excerpt.text: index for index in reversed(range(len(evidence))) for excerpt in evidence[index].excerpts
+        }
         return sorted({first[text] for text in because if text in first})
 
     def joined(indexes: list[int]) -> State:

@@ -59,6 +59,9 @@ class State:
             return self.vector is other.vector
         return np.array_equal(self.vector, other.vector)
 
+    def __hash__(self) -> int:
+        return hash((self.concepts, self.excerpts))
+
 
 EMPTY = State()
 

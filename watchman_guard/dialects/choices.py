@@ -9,7 +9,7 @@ from watchman_guard.dialects import sse
 from watchman_guard.dialects.base import Json, member, model_of, objects, openai_error
 from watchman_guard.errors import WatchmanError
 
-FINISHED = re.compile(rb'"finish_reason":\s*"[^"]|"error":\s*[{"]')
+FINISHED = re.compile(rb'"finish_reason":\s*"[^"]|"error":\s*[{"]|[\r\n]data: ?\[DONE]')
 NO_USAGE = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
 _MOST_CHOICES = 128
 _NOT_TEXT = {"role", "type", "id", "finish_reason", "logprobs", "audio"}

@@ -1,0 +1,132 @@
+"""The history in a request, as one state, at a cost that stays flat as the history grows."""
+
+from collections.abc import Callable, Sequence
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+import msgspec
+from lru import LRU
+
+from watchman_guard.core.message import Message
+from watchman_guard.core.policy import CLOSED, DEFAULT_REFUSAL
+from watchman_guard.core.state import EMPTY, Fragment, State
+from watchman_guard.core.watchman import Watchman
+from watchman_guard.errors import TooLarge
+
+Read = Callable[[Any], Message]
+
+MAX_MESSAGES = 20_000
+_CACHED_HISTORIES = 2048
+_SHORT = 4
+_LOOK_BACK = 12
+
+_encode = msgspec.json.Encoder().encode
+
+
+class History(NamedTuple):
+    state: State = EMPTY
+    turns: int = 0
+    """User messages, dropped ones included."""
+    refusals: int = 0
+    dropped: frozenset[int] = frozenset()
+    """The positions of our past refusals and of what they refused. These are neither judged nor forwarded."""
+    has_media: bool = False
+    references: tuple[str, ...] = ()
+
+    def kept(self, items: Sequence[Any]) -> list[Any]:
+        return [item for index, item in enumerate(items) if index not in self.dropped] if self.dropped else list(items)
+
+
+class Histories:
+    """Reads histories, and remembers each by its hash, so that the next request pays only for what it adds."""
+
+    def __init__(self, watchman: Watchman, past_refusals: Sequence[str] = ()) -> None:
+        self._watchman = watchman
+        self.refusal_texts = tuple({*past_refusals, watchman.policy.refusal, DEFAULT_REFUSAL, CLOSED})
+        self._known: LRU[tuple[Read, bytes], History] = LRU(_CACHED_HISTORIES)
+
+    async def read(self, items: Sequence[Any], read: Read) -> History:
+        if len(items) > MAX_MESSAGES:
+            raise TooLarge(f"the request has {len(items):,} messages, and the limit is {MAX_MESSAGES:,}")
+        if len(items) <= _SHORT:
+            return await self._extend(History(), [read(item) for item in items])
+        digests = _prefix_digests(items)
+        added = next((n for n, digest in enumerate(digests) if (read, digest) in self._known), len(items))
+        start = self._known[read, digests[added]] if added < len(items) else History()
+        messages = [read(item) for item in items[len(items) - added :]]
+        if added < len(items) and any(map(self.is_refusal, messages)):  # It takes back what came before it.
+            start, messages = History(), [read(item) for item in items]
+        history = self._known[read, digests[0]] = await self._extend(start, messages)
+        return history
+
+    async def newest(self, items: Sequence[Any], read: Read, history: History) -> State:
+        """The evidence of the last message, and of the answer before it."""
+        messages: list[Message] = []
+        for index in reversed(range(len(items))):
+            if index in history.dropped:
+                continue
+            message = read(items[index])
+            if messages and message.role in ("user", "tool"):
+                break
+            messages.append(message)
+        return await self._watchman.observe([part for message in messages for part in message.fragments])
+
+    async def by_turn(self, items: Sequence[Any], read: Read, history: History) -> tuple[list[int], list[State]]:
+        """The evidence of each kept fragment, and the user turn that it belongs to."""
+        numbers, fragments, turn = list[int](), list[Fragment](), 0
+        for index, message in enumerate(map(read, items)):
+            turn += message.role == "user"
+            if index not in history.dropped:
+                fragments += message.fragments
+                numbers += [max(turn, 1)] * len(message.fragments)
+        return numbers, await self._watchman.evidence(fragments)
+
+    def is_refusal(self, message: Message) -> bool:
+        """Forging one gains nothing, because whatever it takes back is not forwarded."""
+        if message.role != "assistant":
+            return False
+        lines = f"\n{message.text.strip()}\n"
+        return message.is_refusal or any(f"\n{text}\n" in lines for text in self.refusal_texts)
+
+    async def _extend(self, start: History, messages: list[Message]) -> History:
+        refusals = [index for index, message in enumerate(messages) if self.is_refusal(message)]
+        dropped = _refused(messages, set(refusals)) if refusals else frozenset[int]()
+        kept = [message for index, message in enumerate(messages) if index not in dropped]
+        state = await self._watchman.observe([part for message in kept for part in message.fragments])
+        return History(
+            start.state | state,
+            start.turns + sum([message.role == "user" for message in messages]),
+            start.refusals + len(refusals),
+            start.dropped or dropped,
+            start.has_media or any(message.has_media for message in kept),
+            start.references + tuple([message.reference for message in kept if message.reference]),
+        )
+
+
+def _refused(messages: list[Message], refusals: set[int]) -> frozenset[int]:
+    """Each refusal, what was sent since the answer before it, and any tool call that would lose its result."""
+    dropped = set(refusals)
+    kept: list[int] = []
+    for index, message in enumerate(messages):
+        if index in refusals:
+            orphans_a_call = False
+            while kept and messages[kept[-1]].role != "assistant":
+                orphans_a_call |= messages[kept[-1]].answers_tools
+                dropped.add(kept.pop())
+            while kept and orphans_a_call and messages[kept[-1]].role == "assistant":
+                dropped.add(kept.pop())
+            kept.append(index)
+        elif message.role != "system":
+            kept.append(index)
+    return frozenset(dropped)
+
+
+def _prefix_digests(items: Sequence[Any]) -> list[bytes]:
+    """The hashes of `items`, of all but its last item, of all but its last two, and so on a few times."""
+    tail = min(_LOOK_BACK, len(items) - 1)
+    hasher = sha256(memoryview(_encode(items[:-tail]))[:-1])
+    digests = [hasher.digest()]
+    for item in items[-tail:]:
+        hasher.update(b"," + _encode(item))
+        digests.append(hasher.digest())
+    return digests[::-1]

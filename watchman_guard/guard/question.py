@@ -1,0 +1,46 @@
+"""One request, as the guard needs it, whichever API it came through."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from watchman_guard.core.message import Message
+from watchman_guard.core.state import EMPTY, State
+from watchman_guard.guard.history import Read
+from watchman_guard.stores.record import Kind, state_key
+
+_NO_ID = {"", "null", "none", "undefined"}
+
+
+class Caller(NamedTuple):
+    """Who is talking. Ids count only within one credential."""
+
+    credential: str = ""
+    conversations: tuple[str, ...] = ()
+    user: str | None = None
+
+    def key(self, kind: Kind, name: str) -> str:
+        return state_key(kind, name, self.credential)
+
+
+class Question(NamedTuple):
+    items: Sequence[Any]
+    """The history, in the API's own form."""
+    read: Read
+    caller: Caller = Caller()
+    extra: Sequence[Message] = ()
+    """Text from outside the history: other fields of the request, or the model's answer."""
+    previous: str | None = None
+    """The id of a stored response that this request continues."""
+    known: State = EMPTY
+    """Evidence that has been read already: for an answer, that of its request."""
+    refusals: int = 0
+
+
+def real_id(value: Any) -> str | None:
+    """`value` as an id. Clients send blanks and unfilled templates, which would make strangers share a state."""
+    if not isinstance(value, str | int) or isinstance(value, bool):
+        return None
+    text = str(value).strip()
+    if text.lower() in _NO_ID or (text.endswith("}") and text.startswith(("{{", "${"))):
+        return None
+    return text
