@@ -131,9 +131,11 @@ class Table:
         held = self._number("SELECT total(risky) FROM usage WHERE caller = ?", caller(write.key))
         if write.expected is None and held >= bounds.share:
             return False
-        while used + size > bounds.max_states and self._evict():
+        # A store that is far over its bound, because that was lowered, shrinks a little with each write.
+        before = used
+        while used + size > max(bounds.max_states, before - 8) and self._evict():
             used = self._used()
-        return used + size <= (bounds.max_states if write.expected is None else bounds.ceiling)
+        return used + size <= max(before, bounds.max_states if write.expected is None else bounds.ceiling)
 
     def _evict(self) -> bool:
         """Of a few states that are not risky, drop one of the caller who holds most: the one that expires first."""
