@@ -1,0 +1,1 @@
+"""The search for a policy's boundary, after Penumbra (Rhodes, arXiv:2610.04693)."""
