@@ -22,7 +22,7 @@ def default_path() -> Path:
     return Path(folder) / "watchman-guard" / "state.db"
 
 
-def open_store(url: str | None) -> Store:
+def open_store(url: str | None, *, create: bool = True) -> Store:
     """Open the store that `url` names, or the default one. Redis is not contacted until the first call."""
     scheme, separator, rest = (url or "sqlite://").strip().partition("://")
     scheme = scheme.lower() if separator else ""
@@ -34,7 +34,10 @@ def open_store(url: str | None) -> Store:
             "or memory://"
         )
     place, _, bounds = _split_options(rest, ())
-    return SqliteStore(None if scheme == "memory" or place.lstrip("/") == ":memory:" else _path(place), bounds)
+    path = None if scheme == "memory" or place.lstrip("/") == ":memory:" else _path(place)
+    if not create and not (path and os.path.exists(path)):
+        raise ConfigError(f"there is no store at {path or 'memory://'}: give the --store that the proxy uses")
+    return SqliteStore(path, bounds)
 
 
 def _open_redis(scheme: re.Match[str], rest: str) -> Store:

@@ -48,7 +48,10 @@ class SqliteStore:
         return await self._call(self._table.commit, writes)
 
     async def delete(self, keys: Sequence[str]) -> int:
-        erased = await self._call(self._table.delete, keys)
+        erased = 0
+        for start in range(0, len(keys), 100):
+            await asyncio.sleep(0.005 if start else 0)  # Workers get the lock in between.
+            erased += await self._call(self._table.delete, keys[start : start + 100])
         if self._path:
             await asyncio.to_thread(self._empty_log, self._path)
         return erased

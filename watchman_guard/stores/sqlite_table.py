@@ -74,10 +74,12 @@ class Table:
         if len(writes) == 1 and self._replace(writes[0], now):
             return True
         with self._transaction():
-            if all(self._replace(write, now) or self._put(write, now) for write in writes):
-                return True
-            self.connection.rollback()
-            return False
+            if self.load([write.key for write in writes]) != [write.expected for write in writes]:
+                return False
+            for write in writes:
+                if not self._replace(write, now):
+                    self._put(write, now)
+        return True
 
     def delete(self, keys: Sequence[str]) -> int:
         now = time.time()
@@ -110,15 +112,12 @@ class Table:
             and self._run(_REPLACE, (value, now + ttl, key, expected, now, risky, slots(value))).rowcount == 1
         )
 
-    def _put(self, write: Write, now: float) -> bool:
+    def _put(self, write: Write, now: float) -> None:
         key, expected, value, ttl, risky = write
-        old = self._run("DELETE FROM states WHERE key = ? RETURNING value, expires", (key,)).fetchall()
-        if expected != (old[0][0] if old and old[0][1] > now else None):
-            return False
+        self._run("DELETE FROM states WHERE key = ?", (key,))
         if expected is None or slots(value) > slots(expected):
             self._make_room(write)
         self._run(_INSERT, (key, caller(key), risky, slots(value), now + ttl, value))
-        return True
 
     def _make_room(self, write: Write) -> None:
         if not self._fits(write) and not (self.sweep() and self._fits(write)):
