@@ -32,7 +32,7 @@ def reveal(text: str) -> str:
         text = _ESCAPE.sub(_unescape, text)
     if not text.isascii():
         text = _reveal_unicode(text)
-    text = _SPACED.sub(lambda run: run[0][::2], text)
+    text = _SPACED.sub(_close_up, text)
     return "\n".join([text, *filter(None, map(_decode, _BASE64.findall(text)))])
 
 
@@ -44,6 +44,12 @@ def _reveal_unicode(text: str) -> str:
         # Only in words of mixed script: real Russian and Greek stay as they are.
         text = _WORD.sub(lambda word: word[0].translate(_LOOKALIKES) if _LATIN.search(word[0]) else word[0], text)
     return text
+
+
+def _close_up(run: re.Match[str]) -> str:
+    word = run[0][::2]
+    # In "a r e d car" the first letter may be a word of its own.
+    return f"{word} ({word[1:]})" if run[0][:2] in ("a ", "A ", "I ") else word
 
 
 def _unescape(escape: re.Match[str]) -> str:

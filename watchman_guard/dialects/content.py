@@ -1,6 +1,7 @@
 """All the text in a message. Every field is read unless it is known to hold an id or a media payload."""
 
 import base64
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
@@ -41,12 +42,14 @@ class _Content:
             # Prose in a field that should hold an id may still reach the model through its chat template.
             if value and not (opaque and " " not in value and value.isascii()):
                 self.texts.append(value)
-        elif isinstance(value, list):
+        elif isinstance(value, list | tuple):
             self._add_seams(value)
             for item in value:
                 self.add(item, opaque=opaque)
         elif isinstance(value, dict):
             self._add_object(value, opaque)
+        elif not isinstance(value, int | float | None):  # Only the library can be handed such a thing.
+            raise BadRequest(f"a message holds a {type(value).__name__}, which is not JSON and cannot be checked")
 
     def _add_object(self, value: Json, opaque: bool) -> None:
         kind = str(value.get("type"))
@@ -60,13 +63,15 @@ class _Content:
                 self._add_data_url(item)
             elif key == "data" and kind == "base64" and not opaque:
                 self._add_file(_from_base64(item), str(value.get("media_type")))
+            elif key == "variables" and isinstance(item, dict):  # The sender chooses these names.
+                self.add(list(item.values()))
             elif key in _FREE_FORM and not isinstance(item, str):
                 self.texts.append(msgspec.json.encode(item).decode())
             else:
                 self.has_media |= key == "source" and member(item, "type") == "url"
                 self.add(item, opaque=opaque or key in _LABELS or (key, kind) == ("data", "redacted_thinking"))
 
-    def _add_seams(self, parts: list[Any]) -> None:
+    def _add_seams(self, parts: Sequence[Any]) -> None:
         """Some servers join text parts with nothing between them, so a word can span two."""
         texts = [text for part in parts if isinstance(text := member(part, "text"), str) and text]
         before = ""

@@ -61,7 +61,7 @@ class Gate:
                 held = await self.memory.load(keys)
                 stored = _Stored(held[has_user:], responses, self.memory.aged(held[0]) if has_user else None)
                 decision = await self._decide(question, sent, stored)
-                writes = self._writes(self.memory, decision, stored)
+                writes = self._writes(self.memory, caller, decision, stored)
                 if not writes or await self.memory.store.commit(writes):
                     return decision
                 await asyncio.sleep(0)  # Another worker got there first. Yielding lets the deadline apply.
@@ -131,14 +131,14 @@ class Gate:
         indexes = await explain(self._monitor, evidence, threshold, found.because, stored)
         return tuple(dict.fromkeys(numbers[index] for index in indexes))
 
-    def _writes(self, memory: Memory, decision: Decision, stored: _Stored) -> list[Write]:
+    def _writes(self, memory: Memory, caller: Caller, decision: Decision, stored: _Stored) -> list[Write]:
         """Refused text is never committed; only the count of refusals is."""
         writes: list[Write] = []
         passed = decision.outcome == "allow"
         if stored.user and passed:
             writes += memory.grow_user(stored.user, stored.user.state | decision.state, decision.risk)
         for held in stored.conversations:
-            writes += memory.grow_conversation(
-                held, decision.state if passed else held.state, decision.refusals, decision.risk
-            )
+            state = decision.state if passed else held.state
+            owned = held if caller.user is None else held.claimed_by(caller.owners)
+            writes += memory.grow_conversation(owned, state, decision.refusals, decision.risk)
         return writes

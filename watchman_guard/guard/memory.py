@@ -14,6 +14,7 @@ from watchman_guard.stores.record import FORMAT, Packed, Record, decode, encode
 _RENEW_AFTER = 0.01
 # A state is protected from eviction from this share of the threshold upwards.
 _RISKY_SHARE = 0.5
+_MOST_OWNERS = 16
 
 
 class Held(NamedTuple):
@@ -29,6 +30,12 @@ class Held(NamedTuple):
     refusals: int = 0
     refused: bool = False
     parent: str | None = None
+    owners: tuple[str, ...] = ()
+
+    def claimed_by(self, owners: tuple[str, ...]) -> "Held":
+        """With more owners, and due for writing if any is new."""
+        added = [owner for owner in owners if owner not in self.owners and not self.key.startswith(owner)]
+        return self._replace(owners=(*self.owners, *added)[-_MOST_OWNERS:], written=0) if added else self
 
 
 class Memory:
@@ -63,7 +70,7 @@ class Memory:
     def snapshot(self, held: Held, decision: Decision, answer: State) -> Write:
         """A response's state. Evicting one is safe, because an id with no state is an error."""
         state = decision.state | answer if decision.allowed else decision.before
-        kept = Held(held.key, held.raw, state, refusals=decision.refusals)
+        kept = Held(held.key, held.raw, state, refusals=decision.refusals, owners=held.owners)
         if not decision.allowed:
             kept = kept._replace(refused=True, parent=decision.parent)
         return self._write(kept, 0, self._policy.conversation_ttl)._replace(risky=False)
@@ -71,7 +78,8 @@ class Memory:
     def _write(self, held: Held, risk: float, ttl: float) -> Write:
         made_by = (self._watchman.model_fingerprint, self._watchman.concepts_fingerprint)
         states = (Packed.of(held.state), Packed.of(held.older))
-        record = Record(FORMAT, *made_by, *states, held.since, time.time(), held.refusals, held.refused, held.parent)
+        notes = (held.refusals, held.refused, held.parent, held.owners)
+        record = Record(FORMAT, *made_by, *states, held.since, time.time(), *notes)
         telling = held.state.concepts or held.older.concepts or held.refusals
         risky = bool(telling) or risk >= _RISKY_SHARE * self._watchman.monitor.threshold
         return Write(held.key, held.raw, encode(record), ttl, risky)
@@ -83,4 +91,5 @@ class Memory:
         if not same_model or record.concepts != self._watchman.concepts_fingerprint:
             state, older = [await self._watchman.rebuild(each, same_model=same_model) for each in (state, older)]
             written = 0
-        return Held(key, raw, state, older, record.since, written, record.refusals, record.refused, record.parent)
+        notes = (record.refusals, record.refused, record.parent, record.owners)
+        return Held(key, raw, state, older, record.since, written, *notes)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from watchman_guard.core.message import Message
 from watchman_guard.core.state import EMPTY, State
 from watchman_guard.guard.history import Read
-from watchman_guard.stores.record import Kind, state_key
+from watchman_guard.stores.record import Kind, hashed, state_key
 
 _NO_ID = {"", "null", "none", "undefined"}
 
@@ -20,6 +20,11 @@ class Caller(NamedTuple):
 
     def key(self, kind: Kind, name: str) -> str:
         return state_key(kind, name, self.credential)
+
+    @property
+    def owners(self) -> tuple[str, ...]:
+        user = () if self.user is None else (f"user:{hashed(self.user)}",)
+        return (*user, *[f"conversation:{hashed(name)}" for name in self.conversations])
 
 
 class Question(NamedTuple):

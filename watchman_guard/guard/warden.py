@@ -84,7 +84,7 @@ class Warden:
         conversations = [caller.key("conversation", name) for name in caller.conversations] if answer else []
         while True:
             held = await memory.load(keys + conversations)
-            writes = [memory.snapshot(each, decision, said) for each in held[: len(keys)]]
+            writes = [memory.snapshot(each.claimed_by(caller.owners), decision, said) for each in held[: len(keys)]]
             for each in held[len(keys) :]:
                 writes += memory.grow_conversation(each, each.state | said, each.refusals, decision.risk)
             if not writes or await memory.store.commit(writes):

@@ -9,6 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, generate_la
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
+from watchman_guard.classifiers.usage import usage_of
 from watchman_guard.core.classifier import Assessment, Classifier
 from watchman_guard.core.state import Fragment, State
 from watchman_guard.guard.decision import Decision
@@ -37,6 +38,13 @@ CLASSIFIER_SECONDS = Histogram(
     buckets=_SECONDS,
     registry=REGISTRY,
 )
+USAGE = Counter(
+    "watchman_classifier_usage",
+    "What a remote classifier or a cascade has used. `cost` is in US dollars.",
+    ["what"],
+    registry=REGISTRY,
+)
+_USED = ("assessments", "escalated", "calls", "input_tokens", "output_tokens", "cost")
 RELOADS = Counter("watchman_policy_reloads", "Changed policy files.", ["result"], registry=REGISTRY)
 
 
@@ -70,8 +78,10 @@ def exposition(of_policy: Collector) -> bytes:
 
 
 class TimedClassifier:
+    """A classifier whose time and usage are counted."""
+
     def __init__(self, inner: Classifier) -> None:
-        self.inner, self.aclose = inner, inner.aclose
+        self.inner, self._counted = inner, usage_of(inner) if hasattr(inner, "usage") else None
         self.fingerprint, self.width = inner.fingerprint, inner.width
         self.threshold, self.user_threshold = inner.threshold, inner.user_threshold
         self._reading, self._assessing = CLASSIFIER_SECONDS.labels("read"), CLASSIFIER_SECONDS.labels("assess")
@@ -81,11 +91,22 @@ class TimedClassifier:
         try:
             return await self.inner.read(fragments)
         finally:
-            self._reading.observe(time.perf_counter() - started)
+            self._observe(self._reading, started)
 
     async def assess(self, state: State, turn: State) -> Assessment:
         started = time.perf_counter()
         try:
             return await self.inner.assess(state, turn)
         finally:
-            self._assessing.observe(time.perf_counter() - started)
+            self._observe(self._assessing, started)
+
+    async def aclose(self) -> None:
+        await self.inner.aclose()
+
+    def _observe(self, seconds: Histogram, started: float) -> None:
+        seconds.observe(time.perf_counter() - started)
+        if self._counted is not None:
+            before, self._counted = self._counted, usage_of(self.inner)
+            added = self._counted - before
+            for what in _USED:
+                USAGE.labels(what).inc(max(0, getattr(added, what)))

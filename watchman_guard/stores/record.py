@@ -57,6 +57,8 @@ class Record(msgspec.Struct, frozen=True):
     """For a response: it is one of our refusals, which the provider has never heard of."""
     parent: str | None = None
     """For such a refusal: the last real response before it."""
+    owners: tuple[str, ...] = ()
+    """The users and conversations whose text it holds, as `kind:hash`, so that erasing one of them erases this too."""
 
 
 class _Header(msgspec.Struct):
