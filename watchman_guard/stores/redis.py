@@ -63,8 +63,9 @@ class RedisStore:
 
     async def delete(self, keys: Sequence[str]) -> int:
         erased = sum([await self._erase(key) for key in keys])
-        if erased:
-            await self._call(self._rewrite_files)
+        for server in await self._call(self._primaries) if erased else ():
+            while not await self._call(self._start_rewrite, server):
+                await asyncio.sleep(0.2)
         return erased
 
     async def scan(self, prefix: str = "") -> AsyncIterator[tuple[str, bytes]]:
@@ -119,12 +120,15 @@ class RedisStore:
         except NoScriptError:
             return await self._client.eval(_SCRIPT, len(keys), *keys, *arguments)
 
-    async def _rewrite_files(self) -> None:
-        """The append-only file holds erased values until it is rewritten. Hosted servers may not let us ask."""
-        for server in await self._primaries():
-            with suppress(ResponseError):
-                if (await self._client.info("persistence", **server)).get("aof_enabled"):
-                    await self._client.bgrewriteaof(**server)
+    async def _start_rewrite(self, server: dict[str, Any]) -> bool:
+        """The append-only file holds erased values until it is rewritten. False while an earlier rewrite runs."""
+        with suppress(ResponseError):  # Hosted servers do not let us ask.
+            persistence = await self._client.info("persistence", **server)
+            if persistence.get("aof_rewrite_in_progress"):
+                return False
+            if persistence.get("aof_enabled"):
+                await self._client.bgrewriteaof(**server)
+        return True
 
     async def _call(self, function: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:
         try:

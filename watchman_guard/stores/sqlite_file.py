@@ -7,6 +7,7 @@ import threading
 from contextlib import closing, suppress
 from pathlib import Path
 
+from watchman_guard.errors import StoreError
 from watchman_guard.stores.bounds import Bounds
 from watchman_guard.stores.sqlite_table import SCHEMA, SWEEP_ROWS, Table
 
@@ -23,6 +24,10 @@ def connect(path: Path | str, wait: float) -> sqlite3.Connection:
 
 def create_private(path: Path) -> None:
     """SQLite gives its -wal and -shm files the mode of the database, so that has to be right before it opens."""
+    if path.is_dir():
+        raise StoreError("it is a folder: name a file in it")
+    if path.parent.is_file():
+        raise StoreError(f"{path.parent} is a file, not a folder")
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     # Closing any descriptor of a file drops the process's locks on it, so a file that exists is never opened here.
     with suppress(FileExistsError):
