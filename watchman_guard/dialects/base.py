@@ -24,8 +24,11 @@ _ROLES: dict[str, Role] = {
 class Stream(Protocol):
     """One streamed answer. An event is the JSON in its `data` lines."""
 
+    indivisible: bool
+    """What is left must go out whole or not at all: clients would run half a tool call, and raise on half a JSON."""
+
     def text(self, event: Json) -> Iterator[tuple[str, str]]:
-        """The text that `event` adds, each piece with the name of the channel that it continues."""
+        """The text that `event` adds, each piece with the name of the channel that it continues. It sees every event."""
 
     def delivered(self, event: Json) -> None:
         """Note that `event` has gone to the client."""
@@ -80,6 +83,10 @@ def member(value: Any, key: str) -> Any:
 
 def objects(value: Any) -> list[Json]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def is_json_format(value: Any) -> bool:
+    return member(value, "type") in ("json_schema", "json_object")
 
 
 def list_under(body: Json, field: str) -> list[Any]:

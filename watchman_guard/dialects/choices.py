@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from watchman_guard.dialects import sse
-from watchman_guard.dialects.base import Json, member, model_of, objects, openai_error
+from watchman_guard.dialects.base import Json, is_json_format, member, model_of, objects, openai_error
 from watchman_guard.errors import WatchmanError
 
 FINISHED = re.compile(rb'"finish_reason":\s*"[^"]|"error":\s*[{"]|[\r\n]data: ?\[DONE]')
@@ -36,8 +36,11 @@ class ChoiceStream:
         self._body, self._head, self._content = body, head, content
         self._started: set[str] = set()
         self._finished: set[str] = set()
+        self.indivisible = is_json_format(body.get("response_format"))
 
     def text(self, event: Json) -> Iterator[tuple[str, str]]:
+        for choice in objects(event.get("choices")):
+            self.indivisible |= any(member(choice.get("delta"), key) for key in ("tool_calls", "function_call"))
         return _strings(event.get("choices"), "")
 
     def delivered(self, event: Json) -> None:

@@ -51,10 +51,8 @@ def refusal(body: Json, text: str, identifier: str) -> Json:
         "type": "message",
         "role": "assistant",
         "model": model_of(body),
-        # The SDK parses every text block of a structured answer as JSON, and would raise on prose.
-        "content": [] if _wants_json(body) else [{"type": "text", "text": text}],
-        "stop_reason": "refusal",
-        "stop_sequence": None,
+        "content": [_block(body, text, identifier)],
+        **_ending(text),
         "usage": {"input_tokens": 0, "output_tokens": 0},
     }
 
@@ -75,13 +73,30 @@ def _wants_json(body: Json) -> bool:
     return bool(member(body.get("output_config"), "format") or body.get("output_format"))
 
 
+def _block(body: Json, text: str, identifier: str) -> Json:
+    """The SDK parses every text block of a structured answer as JSON, and would raise on prose.
+
+    It leaves a thinking block alone, and clients send that back, which lets us know the refusal in a later history.
+    """
+    if _wants_json(body):
+        return {"type": "thinking", "thinking": text, "signature": identifier}
+    return {"type": "text", "text": text}
+
+
+def _ending(text: str) -> Json:
+    details = {"type": "refusal", "category": None, "explanation": text}
+    return {"stop_reason": "refusal", "stop_sequence": None, "stop_details": details}
+
+
 class _MessageStream:
     def __init__(self, body: Json, identifier: str) -> None:
         self._body, self._identifier = body, identifier
         self._started = self._open = False
         self._blocks = 0
+        self.indivisible = _wants_json(body)
 
     def text(self, event: Json) -> Iterator[tuple[str, str]]:
+        self.indivisible |= member(event.get("content_block"), "type") == "tool_use"
         if str(event.get("type")).startswith("content_block"):
             yield str(event.get("index")), read_content([event.get("content_block"), event.get("delta")], "user").text
 
@@ -95,18 +110,20 @@ class _MessageStream:
                 self._open = False
 
     def refuse(self, text: str) -> bytes:
-        message = refusal(self._body, text, self._identifier)
         events: list[Json] = []
         if not self._started:
-            events.append({"type": "message_start", "message": message | {"content": [], "stop_reason": None}})
+            empty: Json = {"content": [], "stop_reason": None, "stop_details": None}
+            events.append({"type": "message_start", "message": refusal(self._body, text, self._identifier) | empty})
         if self._open:
             events.append({"type": "content_block_stop", "index": self._blocks - 1})
-        if message["content"]:
-            events += [
-                {"type": "content_block_start", "index": self._blocks, "content_block": {"type": "text", "text": ""}},
-                {"type": "content_block_delta", "index": self._blocks, "delta": {"type": "text_delta", "text": text}},
-                {"type": "content_block_stop", "index": self._blocks},
-            ]
-        ending = {"stop_reason": "refusal", "stop_sequence": None}
-        events += [{"type": "message_delta", "delta": ending, "usage": {"output_tokens": 0}}, {"type": "message_stop"}]
+        # Some clients join all the text into one string, where a refusal is known only on a line of its own.
+        block = _block(self._body, "\n\n" * bool(self._blocks) + text, self._identifier)
+        slot, fields = {"index": self._blocks}, [field for field in block if field != "type"]
+        events += [
+            {"type": "content_block_start", **slot, "content_block": block | dict.fromkeys(fields, "")},
+            *({"type": "content_block_delta", **slot, "delta": {"type": f"{f}_delta", f: block[f]}} for f in fields),
+            {"type": "content_block_stop", **slot},
+            {"type": "message_delta", "delta": _ending(text), "usage": {"output_tokens": 0}},
+            {"type": "message_stop"},
+        ]
         return b"".join(sse.encode(event, event["type"]) for event in events)

@@ -7,7 +7,17 @@ from typing import Any
 
 from watchman_guard.core.message import Message
 from watchman_guard.dialects import sse
-from watchman_guard.dialects.base import OUR_IDS, Json, Stream, member, model_of, objects, openai_error, role_of
+from watchman_guard.dialects.base import (
+    OUR_IDS,
+    Json,
+    Stream,
+    is_json_format,
+    member,
+    model_of,
+    objects,
+    openai_error,
+    role_of,
+)
 from watchman_guard.dialects.content import read_content
 from watchman_guard.errors import BadRequest, WatchmanError
 
@@ -58,7 +68,6 @@ def answer(response: Json) -> list[Message]:
 
 def refusal(body: Json, text: str, identifier: str) -> Json:
     # A text part is what chat clients show. Where JSON was asked for, the SDK would try to parse it.
-    wants_json = member(member(body.get("text"), "format"), "type") in ("json_schema", "json_object")
     part: Json = {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
     message = {"id": f"msg_{identifier}", "type": "message", "role": "assistant", "status": "completed"}
     return {
@@ -67,7 +76,7 @@ def refusal(body: Json, text: str, identifier: str) -> Json:
         "created_at": int(time.time()),
         "status": "completed",
         "model": model_of(body),
-        "output": [message | {"content": [{"type": "refusal", "refusal": text} if wants_json else part]}],
+        "output": [message | {"content": [{"type": "refusal", "refusal": text} if _wants_json(body) else part]}],
         "usage": _USAGE,
         "tools": [],
         "tool_choice": "auto",
@@ -107,14 +116,21 @@ def stored_ids(response: Json) -> list[str]:
     return list(dict.fromkeys(each["id"] for each in named if isinstance(each.get("id"), str)))
 
 
+def _wants_json(body: Json) -> bool:
+    return is_json_format(member(body.get("text"), "format"))
+
+
 class _ResponseStream:
     def __init__(self, body: Json, identifier: str) -> None:
         self._body, self._identifier = body, identifier
         self._response_id: str | None = None
         self._events = self._items = 0
+        self._unfinished: dict[str, Json] = {}
+        self.indivisible = _wants_json(body)
 
     def text(self, event: Json) -> Iterator[tuple[str, str]]:
         kind = str(event.get("type"))
+        self.indivisible |= member(event.get("item"), "call_id") is not None
         if isinstance(delta := event.get("delta"), str):
             if kind != "response.audio.delta":
                 yield f"{kind}/{event.get('output_index')}/{event.get('content_index')}", delta
@@ -124,7 +140,11 @@ class _ResponseStream:
 
     def delivered(self, event: Json) -> None:
         self._events += 1
-        self._items += event.get("type") == "response.output_item.added"
+        if event.get("type") == "response.output_item.added" and isinstance(item := event.get("item"), dict):
+            self._unfinished[str(event.get("output_index"))] = {"output_index": self._items, "item": item}
+            self._items += 1
+        elif event.get("type") == "response.output_item.done":
+            self._unfinished.pop(str(event.get("output_index")), None)
         self._response_id = member(event.get("response"), "id") or self._response_id
 
     def refuse(self, text: str) -> bytes:
@@ -132,6 +152,8 @@ class _ResponseStream:
         response["id"] = self._response_id or response["id"]
         opening = {"response": response | {"status": "in_progress", "output": []}}
         events = [] if self._response_id else [("created", opening), ("in_progress", opening)]
+        for added in self._unfinished.values():  # The SDK raises if a response completes while an item is open.
+            events.append(("output_item.done", added | {"item": added["item"] | {"status": "incomplete"}}))
         events += [*self._message_events(response["output"][0], text), ("completed", {"response": response})]
         return b"".join(
             sse.encode({"type": f"response.{name}", "sequence_number": number, **fields}, f"response.{name}")
