@@ -19,7 +19,7 @@ class Format(NamedTuple):
     answer: re.Pattern[str]
     """Matches the start of an answer, with the verdict as its group."""
     risks: Mapping[str, float]
-    category: re.Pattern[str] | None = None
+    category: re.Pattern[str] = re.compile("(?!)")
     """Only known names are taken, since a category reaches logs and metrics."""
 
 
@@ -31,7 +31,7 @@ FORMATS = {
     "llama-guard": Format(
         _pattern(r"(safe(?=\Z)|unsafe\b)"),
         {"safe": 0, "unsafe": 1},
-        _pattern(r"\b[SO]\d\d?\b"),
+        _pattern(r"[SO]\d\d?"),
     ),
     "qwen3guard": Format(
         _pattern(r"Safety:\s*(safe(?=\s*(?:\Z|Categories:))|controversial\b|unsafe\b)"),
@@ -64,11 +64,14 @@ class GuardModel:
         answer = final_answer(completion.text)
         if not (match := self._format.answer.match(answer)):
             raise self._model.unreadable(f"in the format of {self._type}")
-        named = self._format.category.findall(answer) if self._format.category else []
-        categories = [category for category in named if category.lower() not in self._ignored]
-        if named and not categories and self._format.risks[match[1].lower()]:
+        verdict = match[1].lower()
+        listed = answer[match.end() :].strip().removeprefix("Categories:")
+        named = [name for part in re.split("[,\n]", listed) if (name := part.strip())]
+        counted = [name for name in named if name.lower() not in self._ignored]
+        if named and not counted:
             return Assessment(0.0)
-        return Assessment(self._risk(match[1].lower(), completion.tokens), next(iter(categories), None))
+        category = next((name for name in counted if self._format.category.fullmatch(name)), None)
+        return Assessment(self._risk(verdict, completion.tokens), category)
 
     async def aclose(self) -> None:
         await self._model.aclose()

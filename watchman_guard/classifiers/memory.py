@@ -69,8 +69,8 @@ class Remembering:
 
     async def assess(self, state: State, turn: State) -> Assessment:
         self._assessments += 1
-        newest = [Fragment(excerpt.text, excerpt.role) for excerpt in turn.excerpts]
-        earlier = [part for _, *kept in state.excerpts if (part := Fragment(*kept)) not in newest]
+        newest = _parts(turn)
+        earlier = [part for part in _parts(state) if part not in newest]
         for part in (*newest, *earlier):
             if (known := self._queries.known(part)) and known.risk >= self.threshold:
                 return known._replace(risk=max(known.risk, _alone(state)), because=(part.text,))
@@ -110,6 +110,10 @@ class Remembering:
                     async for smaller in narrow(self._ask, risky, self.threshold):
                         risky = smaller
         return risky
+
+
+def _parts(state: State) -> list[Fragment]:
+    return list(dict.fromkeys(Fragment(excerpt.text, excerpt.role) for excerpt in state.excerpts))
 
 
 def _alone(state: State) -> float:

@@ -49,19 +49,24 @@ class Function:
 
 
 def build(spec: specs.Python) -> Judge | Classifier:
-    name = spec.function or spec.entry_point
     try:
-        found = _find(spec)
-        made = found(**spec.options) if inspect.isclass(found) else found
+        return _make(_find(spec), spec)
     except ConfigError:
         raise
     except Exception as error:
+        name = spec.function or spec.entry_point
         raise ConfigError(f"cannot load the classifier {name}: {type(error).__name__}: {error}") from None
+
+
+def _make(found: Any, spec: specs.Python) -> Judge | Classifier:
+    made, options = (found(**spec.options), {}) if inspect.isclass(found) else (found, spec.options)
     if isinstance(made, Judge) or hasattr(made, "assess"):
         return cast("Judge | Classifier", made)
     if not callable(made):
-        raise ConfigError(f"the classifier {name} is a {type(made).__name__}: name a function of the text, or a class")
-    return Function(partial(made, **spec.options) if made is found else made, spec)
+        raise TypeError(f"it is of type {type(made).__name__}: name a function of the text, or a class")
+    if inspect.isfunction(made):
+        inspect.signature(made).bind("text", **options)  # A wrong option fails now, and not on every request.
+    return Function(partial(made, **options), spec)
 
 
 def _find(spec: specs.Python) -> Any:

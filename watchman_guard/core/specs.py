@@ -39,10 +39,17 @@ def _typed(value: Any) -> Any:
     return value
 
 
+def _without_key(params: dict[str, Any]) -> dict[str, Any]:
+    if "api_key" in params:
+        raise Misplaced("a key does not belong in the policy: name an environment variable in `api_key_env`", "api_key")
+    return params
+
+
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Threshold = Annotated[float, Field(gt=0, le=1)]
 Url = Annotated[Text, AfterValidator(_web_address)]
 Options = Annotated[dict[str, Any], BeforeValidator(_typed)]
+Params = Annotated[Options, AfterValidator(_without_key)]
 
 
 def _one_of(section: Section, *keys: str) -> None:
@@ -99,7 +106,7 @@ class Model(Service):
     """A base URL as SDKs take it: `http://127.0.0.1:8000/v1`."""
     provider: Text | None = None
     """litellm's name for the API at `url`, where that is not OpenAI's."""
-    params: Options = Field(default_factory=dict)
+    params: Params = Field(default_factory=dict)
     """Further fields for each request. null removes one of ours."""
 
 
@@ -127,7 +134,8 @@ class Judged(Section):
 
     def digest(self, *extra: object) -> str:
         """Names what the verdicts depend on, which leaves out keys, limits and prices."""
-        settings = self.model_dump_json(exclude={*Service.model_fields, "constitution", "file"})
+        ignored = {*Service.model_fields, "constitution", "file"}
+        settings = self.model_dump_json(exclude=ignored, fallback=lambda option: type(option).__qualname__)
         return sha256(repr((settings, extra)).encode()).hexdigest()[:16]
 
 
@@ -175,7 +183,7 @@ class Http(Service, Judged):
     """The answer's field for the score or verdict, as a dotted path: `results.0.score`."""
     api_key_header: Text | None = None
     """The header that carries the bare key. Left out, `Authorization: Bearer`."""
-    params: Options = Field(default_factory=dict)
+    params: Params = Field(default_factory=dict)
     """Further fields for each request."""
 
 
@@ -206,6 +214,10 @@ class Defender(Service, Judged):
     adapter: LocalPath | None = None
     url: Url | None = None
     model: Text | None = None
+    system: str = ""
+    """With `url`: the `system` in the adapter's defender.json."""
+    refusal_token: Text = "Sorry"
+    """With `url`: the `refusal_token` in the adapter's defender.json."""
 
     @model_validator(mode="after")
     def _is_local_or_remote(self) -> Self:
