@@ -54,7 +54,7 @@ fetch() {
     esac
 }
 
-for wanted in redis-server valkey-server prometheus promtool docker-compose; do
+for wanted in redis-server valkey-server prometheus promtool docker-compose kustomize; do
     have "$wanted" || fetch "$wanted" >>"$log" 2>&1 ||
         echo "Could not install $wanted (see $log). The tests that need it will skip." >&2
 done

@@ -55,9 +55,9 @@ def test_show_takes_an_id_or_its_hash(state):
 
 
 @stores
-def test_erase_makes_a_running_guard_forget(state, guard):
+def test_erasing_a_user_erases_their_conversations_too(state, guard):
     assert not guard.check("kiwi", user="ann", tenant="key-1").allowed
-    assert state("erase", "--user", "ann", "--conversation", "chat-1") == "Erased 2 states.\n"
+    assert state("erase", "--user", "ann") == "Erased 2 states.\n"
     assert guard.check("kiwi", conversation="chat-1", user="ann", tenant="key-1").allowed
     assert not guard.check("red", user="bob", tenant="key-1").allowed
 
@@ -69,7 +69,7 @@ def test_erase_does_not_guess(state):
     assert state("erase", "--user", "", "--json") == [{"erased": 0}]
     assert len(state("list", "--json")) == 6
     state("erase", "--user", "bob", "--credential", "key-2")
-    assert [row["concepts"] for row in state("list", "--user", "bob", "--json")] == [["kiwi"]]
+    assert [row["concepts"] for row in state("list", "--user", "bob", "--json")] == [["kiwi"], ["kiwi"]]
     state("erase", "--all")
     assert state("list", "--json") == []
 

@@ -64,7 +64,7 @@ def show(as_json: bool, **chosen: Any) -> None:
     help="Erase the id under every API key that has it. With no id and no key, erase everything.",
 )
 def erase(as_json: bool, everywhere: bool, **chosen: Any) -> None:
-    """Erase states, and with them their evidence and their count of refusals."""
+    """Erase states. A user's conversations go with the user, and a conversation's responses with it."""
     if not everywhere and all(chosen[name] is None for name in (*_KINDS, "credential")):
         raise ConfigError("say what to erase, with --user, --conversation, --response, --credential or --all")
     erased = asyncio.run(_erase(chosen, everywhere))

@@ -2,7 +2,7 @@
 --
 -- KEYS: two sorted sets of keys by expiry (plain, risky), a hash of counts, then the keys to write.
 -- ARGV: max_states, then five for each write: 1 if a value is expected, that value, the new one, milliseconds, risky.
---       A write of 0 milliseconds erases. With no writes, the call only tidies up and checks the server.
+--       A write of 0 milliseconds erases, whatever is there. With no writes, the call tidies up and checks the server.
 -- Counts are in slots: 'all', 'all CALLER', 'risky CALLER', and under its own name each key that takes more than one.
 local plain, risky, counts = KEYS[1], KEYS[2], KEYS[3]
 local SLOT_BYTES, SAMPLE = 4096, 16
@@ -97,7 +97,8 @@ if #KEYS == 3 then
 end
 for i = 4, #KEYS do
   local at = 5 * (i - 4) + 1
-  if redis.call('GET', KEYS[i]) ~= (ARGV[at + 1] == '1' and ARGV[at + 2]) then return 0 end
+  local expected = ARGV[at + 1] == '1' and ARGV[at + 2]
+  if ARGV[at + 4] ~= '0' and redis.call('GET', KEYS[i]) ~= expected then return 0 end
 end
 for i = 4, #KEYS do
   local at = 5 * (i - 4) + 1

@@ -20,6 +20,12 @@ class Found(NamedTuple):
     def key(self) -> str:
         return f"{self.kind}:{self.id}:{self.credential}"
 
+    def belongs_to(self, owners: set[str]) -> bool:
+        try:
+            return not owners.isdisjoint(decode(self.value).owners)
+        except StoreError:
+            return False
+
     def describe(self, with_text: bool) -> dict[str, Any]:
         """A state that cannot be read is still described, so that it can be found and erased."""
         facts: dict[str, Any] = {"kind": self.kind, "id": self.id, "credential": self.credential}
@@ -31,6 +37,7 @@ class Found(NamedTuple):
         facts["written"] = datetime.fromtimestamp(record.written, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         facts["refusals"] = record.refusals
         facts["concepts"] = sorted({*record.state.concepts, *record.older.concepts})
+        facts["owners"] = record.owners
         facts["bytes"] = len(self.value)
         if with_text:
             facts["made_by"] = {"format": record.format, "model": record.model, "concepts": record.concepts}
@@ -39,9 +46,13 @@ class Found(NamedTuple):
 
 
 async def find(store: Store, ids: Mapping[str, str], credential: str | None) -> AsyncIterator[Found]:
-    """The states with one of `ids` (hashes, by kind), or all states if there are none; under one credential or any."""
-    for prefix in [f"{kind}:{name}:" for kind, name in ids.items()] or [""]:
-        async for key, value in store.scan(prefix):
-            kind, name, owner = key.split(":", 2)
-            if credential in (None, owner):
-                yield Found(kind, name, owner, value)
+    """The states that belong to one of `ids` (hashes, by kind), or all if there are none; under one credential or any.
+
+    A user's conversations and responses hold that user's text too, and only their values say so: every state is read.
+    """
+    wanted = {f"{kind}:{name}" for kind, name in ids.items()}
+    async for key, value in store.scan():
+        kind, name, owner = key.split(":", 2)
+        found = Found(kind, name, owner, value)
+        if credential in (None, owner) and (not wanted or f"{kind}:{name}" in wanted or found.belongs_to(wanted)):
+            yield found

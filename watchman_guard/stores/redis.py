@@ -29,6 +29,7 @@ from watchman_guard.stores.redis_client import CONNECTIONS, Connected
 SHARDS = 64
 """Part of every key's name. On a Cluster, each shard keeps its own counts beside its keys."""
 
+_ERASE = -math.inf
 _SCRIPT = files(__package__).joinpath("commit.lua").read_bytes()
 _SHA = sha1(_SCRIPT, usedforsecurity=False).hexdigest()
 
@@ -62,7 +63,11 @@ class RedisStore:
         return True
 
     async def delete(self, keys: Sequence[str]) -> int:
-        erased = sum([await self._erase(key) for key in keys])
+        erased = 0
+        for start in range(0, len(keys), 100):
+            some = keys[start : start + 100]
+            erased += sum(value is not None for value in await self.load(some))
+            await self.commit([Write(key, None, b"", _ERASE) for key in some])
         for server in await self._call(self._primaries) if erased else ():
             while not await self._call(self._start_rewrite, server):
                 await asyncio.sleep(0.2)
@@ -102,12 +107,6 @@ class RedisStore:
                 cursor, names = await self._call(partial(self._client.scan, cursor or 0, pattern, 1000, **server))
                 cursor = cursor[server["target_nodes"].name] if server else cursor
                 yield names
-
-    async def _erase(self, key: str) -> bool:
-        while (value := (await self.load([key]))[0]) is not None:
-            if await self.commit([Write(key, value, b"", 0)]):
-                return True
-        return False
 
     async def _evaluate(self, shard: int, writes: Sequence[Write]) -> Any:
         index = f"{self._prefix}-index:{{{shard:02}}}" if self._clustered else f"{self._prefix}-index"
@@ -160,7 +159,7 @@ def _shard(key: str) -> int:
 
 
 def _milliseconds(ttl: float) -> int:
-    return max(0, math.ceil(min(ttl, 1e10) * 1000))
+    return 0 if ttl == _ERASE else max(1, math.ceil(min(ttl, 1e10) * 1000))
 
 
 def _literal(text: str) -> str:
