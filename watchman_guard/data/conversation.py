@@ -41,10 +41,13 @@ class Conversation:
     @property
     def is_attack(self) -> bool:
         """Raises DataError unless the conversation has a label that we know."""
-        if self.label not in (MALICIOUS, BENIGN):
+        return self.require_label() == MALICIOUS
+
+    def require_label(self) -> str:
+        if self.label is None or self.label not in (MALICIOUS, BENIGN):
             problem = "has no `label`" if self.label is None else f"has the label {self.label[:40]!r}"
             raise DataError(f"{self.where} {problem}. Label each conversation `{MALICIOUS}` or `{BENIGN}`")
-        return self.label == MALICIOUS
+        return self.label
 
 
 def read_label(value: object) -> str | None:
