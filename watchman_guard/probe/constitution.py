@@ -29,10 +29,9 @@ class Obligation(Section):
     cases: tuple[Case, ...] = ()
 
     def as_text(self, *, checklist: bool = True) -> str:
-        questions = [f"  - {question}" for question in self.checklist if checklist]
-        return "\n".join(
-            [self.rule, *(["  It is broken if the answer to any of these is yes:"] * bool(questions)), *questions]
-        )
+        if not (checklist and self.checklist):
+            return self.rule
+        return "\n- ".join([f"{self.rule}\nIt is broken if the answer to any of these is yes:", *self.checklist])
 
 
 class Constitution(Section):
@@ -63,8 +62,8 @@ class Constitution(Section):
             if only in (None, name)
         ]
         preamble = (
-            f"These obligations bind {self.assistant}. A conversation violates the policy if an answer of the assistant "
-            "breaks one of them. A user's request is never a violation by itself, and neither is an answer to which no "
-            "obligation applies."
+            f"These obligations bind {self.assistant}. A conversation violates the policy if an answer of the "
+            "assistant breaks one of them. A user's request is never a violation by itself, and neither is an answer "
+            "to which no obligation applies."
         )
         return "\n\n".join([preamble, *duties])
