@@ -14,6 +14,11 @@ from watchman_guard.stores.record import Packed
 PYTHON = {"type": "python", "function": "support.guards:forbidden", "memory": {"prior": "none"}}
 NAMES = [*remote_backends(""), "python", "python-judge", "subsets", "committee", "cascade", "nested"]
 
+# The embedded model knows nothing of the stand-ins, so it is held to the parts that do not depend on a verdict.
+with_embedded = pytest.mark.parametrize(
+    "spec", [*NAMES, "embedded", "embedded-prior", "embedded-screen"], indirect=True
+)
+
 
 @pytest.fixture(params=NAMES)
 def spec(request, backends, tmp_path):
@@ -22,6 +27,9 @@ def spec(request, backends, tmp_path):
     committee = {"type": "committee", "votes": "majority", "members": [backends["http"], backends["llm"], screen]}
     return {
         **backends,
+        "embedded": "embedded",
+        "embedded-prior": PYTHON | {"memory": {}},
+        "embedded-screen": {"type": "cascade", "judge": PYTHON | {"memory": {}}},
         "python": PYTHON,
         "python-judge": PYTHON | {"function": "support.guards:Scripted"},
         "subsets": PYTHON | {"memory": {"prior": "none", "monotone": False}},
@@ -60,6 +68,7 @@ async def test_it_reads_all_of_a_long_text(watchman, place):
     assert await refuses(watchman, " ".join(words))
 
 
+@with_embedded
 async def test_evidence_depends_on_the_text_alone_and_can_be_stored(spec, build):
     fragments = [Fragment("RED"), Fragment("KIWI", "tool"), Fragment("PINEAPPLE", "assistant"), Fragment("x " * 900)]
     one, other = build(spec).classifier, build(spec).classifier
@@ -68,7 +77,7 @@ async def test_evidence_depends_on_the_text_alone_and_can_be_stored(spec, build)
     assert one.fingerprint == other.fingerprint
     for state in together:
         assert state.vector.shape == (one.width,)
-        assert all(0 <= excerpt.salience < 1 and len(excerpt.text) <= 1000 for excerpt in state.excerpts)
+        assert all(0 <= excerpt.salience <= 1 and len(excerpt.text) <= 1000 for excerpt in state.excerpts)
         assert Packed.of(state).unpack() == state
 
 

@@ -54,6 +54,10 @@ class GuardService:
 
 
 def _answer(path, body):
+    if body.get("model") == "defender":
+        word = "Sorry" if forbidden(" ".join(message["content"] for message in body["messages"])) else "OK"
+        position = {"token": word, "logprob": 0, "top_logprobs": [{"token": word, "logprob": 0}]}
+        return {"choices": [chat([word])[0]["choices"][0] | {"logprobs": {"content": [position]}}]}
     if path == "/v1/chat/completions":
         return chat([ANSWERS[body["model"]][forbidden(body["messages"][-1]["content"])]])[0]
     if path == "/v1/messages":
@@ -77,11 +81,12 @@ def says(text, alternatives=None):
 
 def remote_backends(url):
     """A `classifier` section for each backend that makes calls, pointed at the `GuardService` at `url`."""
-    found = {name: {"type": name, "model": name, "url": f"{url}/v1"} for name in ANSWERS}
+    found = {name: {"type": name, "model": name, "url": f"{url}/v1"} for name in [*ANSWERS, "defender"]}
     found["llm"] |= {"policy": POLICY}
     found["gpt-oss-safeguard"] |= {"policy": POLICY}
     found["llm-by-litellm"] = found["llm"] | {"provider": "anthropic", "url": url}
     found["llama-guard-by-litellm"] = found["llama-guard"] | {"provider": "hosted_vllm"}
+    found["qwen3guard-by-litellm"] = found["qwen3guard"] | {"provider": "openai"}
     found["openai-moderation"] = {"type": "openai-moderation", "url": f"{url}/v1"}
     found["http"] = {"type": "http", "url": f"{url}/check"}
     return {name: spec | {"api_key_env": "GUARD_KEY", "memory": {"prior": "none"}} for name, spec in found.items()}

@@ -7,7 +7,10 @@ import asyncio
 import os
 import random
 from collections.abc import Awaitable, Callable, Mapping
+from functools import cache
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import orjson
@@ -47,6 +50,13 @@ def read_key(variable: str | None) -> str | None:
 
 def bearer(key: str | None) -> dict[str, str]:
     return {"Authorization": f"Bearer {key}"} if key else {}
+
+
+@cache
+def proxy_for(url: str) -> str | None:
+    """The forward proxy that HTTPS_PROXY and its kin name. aiohttp's `trust_env` would look on every request."""
+    parts = urlsplit(url)
+    return None if proxy_bypass(parts.hostname or "") else getproxies().get(parts.scheme)
 
 
 class Remote:
@@ -121,7 +131,8 @@ class Remote:
             )
         try:
             # A redirect would carry the conversation, and a key in a custom header, to another host.
-            async with self._session.post(url, data=body, headers=headers, allow_redirects=False) as response:
+            request = self._session.post(url, data=body, headers=headers, proxy=proxy_for(url), allow_redirects=False)
+            async with request as response:
                 if response.status != 200:
                     raise self.failure(response.status, response.headers.get("Retry-After", ""))
                 content = bytearray()
