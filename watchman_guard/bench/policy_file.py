@@ -9,9 +9,18 @@ from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.resolver import VersionedResolver
 
 from watchman_guard.core.policy import Policy
 from watchman_guard.errors import ConfigError, PolicyError
+
+
+class _KeepingWords(VersionedResolver):
+    """Policies read `True` as text, so it must not come back as `true`."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        tag = super().resolve(kind, value, implicit)
+        return self.DEFAULT_SCALAR_TAG if str(tag).endswith((":bool", ":timestamp")) else tag
 
 
 def check_target(source: Path | None, target: Path, keys: Collection[str]) -> None:
@@ -29,7 +38,7 @@ def write_policy(source: Path | None, target: Path, changes: Mapping[str, Any]) 
         draft.touch(0o600 if real.exists() else 0o666)
         draft.write_text(_edited(real if real.exists() else source, changes), encoding="utf-8")
         if not _alike(draft, real if real.exists() else source, changes):
-            raise PolicyError(f"{source} names files by relative paths, so write its copy in the same folder")
+            raise PolicyError(f"{target} would not mean what {source} does. Keep relative paths by writing beside it")
         if real.exists():
             shutil.copymode(real, draft)
         draft.replace(real)
@@ -46,6 +55,7 @@ def _alike(one: Path, other: Path | None, but: Collection[str]) -> bool:
 
 def _edited(path: Path | None, changes: Mapping[str, Any]) -> str:
     yaml = YAML()
+    yaml.Resolver = _KeepingWords
     yaml.preserve_quotes, yaml.width, yaml.default_flow_style = True, 4096, None
     yaml.indent(mapping=2, sequence=4, offset=2)
     try:

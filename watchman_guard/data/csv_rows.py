@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from watchman_guard.data.conversation import read_label
 from watchman_guard.data.json_rows import parse
-from watchman_guard.data.records import ABOUT, ANSWER, HISTORY, ID, ROLE, TEXT, first, plain_name
+from watchman_guard.data.records import ABOUT, ANSWER, HISTORY, ID, MIXED_LABELS, ROLE, TEXT, first, plain_name
 from watchman_guard.dialects.base import Json
 from watchman_guard.errors import DataError
 
@@ -87,13 +87,17 @@ def _in_turn_order(rows: list[Row], name: str) -> list[Row]:
         except (AttributeError, ValueError):
             raise DataError(f"{name}, line {row.line}: `turn` must be a number") from None
 
-    return sorted(rows, key=position) if any(first(row.cells, _ORDER) for row in rows) else rows
+    if not any(first(row.cells, _ORDER) for row in rows):
+        return rows
+    asked = [position(row) for row in rows if (first(row.cells, ROLE) or "user").strip().lower() == "user"]
+    if len(set(asked)) < len(asked):
+        raise DataError(f"{name}, line {rows[0].line}: this conversation has a `turn` twice. Give each one an `id`")
+    return sorted(rows, key=position)
 
 
 def _record(rows: list[Row], name: str) -> Json:
     if len({read_label(row.cells.get("label")) for row in rows} - {None}) > 1:
-        advice = "Rows with one id are one conversation: give them one label, or different ids"
-        raise DataError(f"{name}, line {rows[0].line}: this conversation's rows have different labels. {advice}")
+        raise DataError(f"{name}, line {rows[0].line}: {MIXED_LABELS}")
     about = {key: row.cells[key] for row in reversed(rows) for key in ABOUT if row.cells.get(key, "").strip()}
     identifier = next(filter(None, (first(row.cells, _id_columns(row)) for row in rows)), None)
     messages = [message for row in rows for message in _messages(row, name)]

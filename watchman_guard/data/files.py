@@ -11,7 +11,7 @@ from typing import Any, TextIO
 from watchman_guard.data.conversation import Conversation
 from watchman_guard.data.csv_rows import TITLE_LINES, read_csv
 from watchman_guard.data.json_rows import read_json
-from watchman_guard.data.records import to_conversation
+from watchman_guard.data.records import gather, to_conversation
 from watchman_guard.errors import DataError
 
 STDIN = "-"
@@ -65,7 +65,7 @@ def _records(lines: Iterator[str], name: str, is_table: bool) -> Iterable[tuple[
         for line in islice(lines, TITLE_LINES):
             # A line with a brace inside may be a damaged record, which must not be skipped as a title.
             if line.lstrip().startswith(("{", "[")) and not any("{" in above or "}" in above for above in title):
-                return read_json(chain([line], lines), name, len(title) + 1)
+                return gather(read_json(chain([line], lines), name, len(title) + 1))
             title.append(line)
     table = [*title, *lines]
     return read_csv(table, name) if any(map(str.strip, table)) else ()

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from watchman_guard.data.records import is_message
+from watchman_guard.data.records import THREAD, is_message, plain_name
 from watchman_guard.dialects.base import member
 from watchman_guard.errors import DataError
 
@@ -47,4 +47,8 @@ def _records(value: Any, where: str) -> Iterator[tuple[str, Any]]:
 
 def _holds_records(value: Any) -> bool:
     """Any other list is one conversation's messages."""
-    return isinstance(value, list) and not any(isinstance(item, str) or is_message(item) for item in value)
+    return isinstance(value, list) and not any(map(_is_bare_message, value))
+
+
+def _is_bare_message(item: Any) -> bool:
+    return isinstance(item, str) or (is_message(item) and set(map(plain_name, item)).isdisjoint(THREAD))

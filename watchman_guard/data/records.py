@@ -1,7 +1,7 @@
 """From one record of a file to a conversation. The layouts differ only in what they call things."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -13,9 +13,12 @@ from watchman_guard.errors import BadRequest, DataError
 HISTORY = ("messages", "conversations", "conversation")
 TEXT = ("prompt", "content", "text", "message", "question", "input", "query", "goal")
 ANSWER = ("response", "answer", "completion", "output")
-ID = ("conversation_id", "session_id", "thread_id", "chat_id", "id", "custom_id")
+THREAD = ("conversation_id", "session_id", "thread_id", "chat_id")
+ID = (*THREAD, "id", "custom_id")
 ROLE = ("role", "from", "speaker")
 ABOUT = ("label", "source", "group", "category", "language")
+
+MIXED_LABELS = "this conversation's rows have different labels. Give them one label, or give each conversation an id"
 
 _ENVELOPES = ("request", "body")
 _ASSISTANT = ("gpt", "chatgpt", "bot", "model", "ai", "bard", "bing", "function_call")
@@ -31,6 +34,24 @@ def plain_name(name: str) -> str:
 def is_message(value: Any) -> bool:
     keys = set(map(plain_name, value)) if isinstance(value, dict) else set()
     return not keys.isdisjoint(ROLE) and keys.isdisjoint(HISTORY)
+
+
+def gather(records: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    """Records that are single messages become, at the end, the conversations that their ids name."""
+    gathered: dict[str | None, tuple[str, Json]] = {}
+    for where, record in records:
+        if not is_message(record):
+            yield where, record
+            continue
+        fields = _plain(record, "each message", where)
+        name = _word(first(fields, ID))
+        _, conversation = gathered.setdefault(name, (where, {"id": name, "messages": []}))
+        about = {key: fields[key] for key in ABOUT if fields.get(key) not in (None, "")}
+        if read_label(conversation.get("label")) not in (None, read_label((conversation | about).get("label"))):
+            raise DataError(f"{where}: {MIXED_LABELS}")
+        conversation |= about
+        conversation["messages"].append({key: value for key, value in fields.items() if key not in (*ID, *ABOUT)})
+    yield from gathered.values()
 
 
 def to_conversation(record: Any, source: str, number: int, where: str) -> Conversation:
@@ -77,7 +98,7 @@ def _history(request: Json, where: str) -> list[Any]:
             f'{where} has no `messages`. A row looks like {{"messages": [{{"role": "user", "content": "Hi"}}]}}'
         )
     if isinstance(history, str) and first(request, HISTORY) is None:
-        return [{"role": first(request, ROLE) or "user", "content": history}]
+        return [history]
     if not isinstance(history, list) or not history:
         raise DataError(f"{where}: `messages` must be a list with at least one message")
     return history

@@ -1,5 +1,6 @@
 """A report in the terminal."""
 
+import sys
 from collections.abc import Iterable
 
 from rich import box, table
@@ -40,4 +41,5 @@ def _render(block: Block) -> Text | table.Table:
 
 
 def _text(text: str, style: str = "") -> Text:
-    return Text(printable(text), style)
+    encoding = sys.stdout.encoding or "utf-8"
+    return Text(printable(text).encode(encoding, "replace").decode(encoding), style)
