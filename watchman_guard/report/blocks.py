@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from markupsafe import Markup
+
 from watchman_guard.core.policy import Estimate
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]+")
@@ -70,7 +72,13 @@ class Transcript(NamedTuple):
     lines: Sequence[Line]
 
 
-Block = str | Figures | Table | Chart | Transcript
+class Drawing(NamedTuple):
+    """Markup from an autoescaping template of the caller's own. Only the page shows it."""
+
+    html: Markup
+
+
+Block = str | Figures | Table | Chart | Transcript | Drawing
 """A string is a paragraph."""
 
 

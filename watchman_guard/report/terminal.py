@@ -7,7 +7,7 @@ from rich import box, table
 from rich.console import Console
 from rich.text import Text
 
-from watchman_guard.report.blocks import Block, Chart, Figures, Section, Table, Transcript, printable
+from watchman_guard.report.blocks import Block, Chart, Drawing, Figures, Section, Table, Transcript, printable
 
 _PIPED_WIDTH = 132
 
@@ -17,7 +17,7 @@ def print_sections(sections: Iterable[Section]) -> None:
     if not console.is_terminal:
         console.width = max(console.width, _PIPED_WIDTH)
     for section in sections:
-        if blocks := [block for block in section.blocks if not isinstance(block, Chart | Transcript)]:
+        if blocks := [block for block in section.blocks if not isinstance(block, Chart | Transcript | Drawing)]:
             console.print(_text(section.title, "bold underline"))
             for block in blocks:
                 console.print(_render(block))
