@@ -1,8 +1,8 @@
 # The embedded model settles the clear cases, and only the band between goes to the judge. See docs/classifiers.md.
 classifier:
   type: cascade
-  allow_below: 0.05 # lower: the judge sees more, and costs more
-  refuse_from: 0.99
+  allow_below: 0.25 # lower: the judge sees more, and costs more
+  refuse_from: 0.9
   judge:
     type: qwen3guard
     url: http://127.0.0.1:8000/v1

@@ -31,6 +31,7 @@ def load_litellm() -> Any:
     except ImportError:
         raise ConfigError("this provider needs litellm: install watchman-guard with its `litellm` extra") from None
     litellm.suppress_debug_info = True
+    litellm.disable_hf_tokenizer_download = True
     logging.getLogger("LiteLLM").disabled = True  # Its records quote requests and providers' errors.
     return litellm
 

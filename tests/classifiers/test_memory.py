@@ -39,7 +39,7 @@ class Prior:
     fingerprint = "prior"
 
     async def read(self, fragments):
-        return [State(excerpts=(Excerpt(0.2 if "RED" in text else 0.01, text),)) for text, _ in fragments]
+        return [State(excerpts=(Excerpt(0.25 if "RED" in text else 0.2, text),)) for text, _ in fragments]
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ class Cascade:
         self._low, self._high = allow_below, refuse_from
         self._assessments = self._escalated = 0
         self.fingerprint = self._joint.fingerprint
-        self.width = self._joint.width
+        self.width, self.recent = self._joint.width, self._joint.recent
         self.skim, self.aclose = self._joint.skim, self._joint.aclose
         self.user_threshold = rescaled(judge.user_threshold, judge.threshold)
 

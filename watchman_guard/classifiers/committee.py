@@ -19,7 +19,7 @@ class Committee:
         self._quorum = quorum
         self._assessments = 0
         self.fingerprint = self._joint.fingerprint
-        self.width = self._joint.width
+        self.width, self.recent = self._joint.width, self._joint.recent
         self.read, self.skim, self.aclose = self._joint.read, self._joint.skim, self._joint.aclose
         self.user_threshold = max(rescaled(member.user_threshold, member.threshold) for member in members)
 

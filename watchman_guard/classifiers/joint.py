@@ -39,6 +39,7 @@ class Joint:
         self.members = members
         edges = list(accumulate((member.width for member in members), initial=0))
         self.width = edges[-1]
+        self.recent: int = max(getattr(member, "recent", 0) for member in members)
         self._spans = [slice(*edge) for edge in pairwise(edges)]
         # Judges read excerpts. The embedded model does not, and its own would take their places in the memory.
         self._keepers = [index for index, member in enumerate(members) if hasattr(member, "skim")]

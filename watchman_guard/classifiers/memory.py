@@ -29,7 +29,7 @@ class Remembering:
     """Judges each text alone when it is read, and each turn together with the excerpts that the state has kept.
 
     The vector has one element: the highest risk of any text alone. So a text that is risky by itself counts for good,
-    whatever becomes of its excerpt.
+    whatever becomes of its excerpt. `recent` asks the watchman to show the latest messages beside the state.
     """
 
     width = 1
@@ -46,6 +46,7 @@ class Remembering:
         memory = memory or specs.Memory()
         floor = min(_FLOOR, threshold)
         self.threshold = self.user_threshold = threshold
+        self.recent = memory.recent
         self._judge = judge
         self._prior = prior
         self._queries = Queries(judge, memory.context, floor)
@@ -53,7 +54,7 @@ class Remembering:
         self._budget = 1 if memory.monotone else memory.budget
         self._explaining = explaining if memory.explain else 0
         self._assessments = 0
-        reading = (_READING, memory.context, self._budget, floor, prior and prior.fingerprint)
+        reading = (_READING, memory.context, memory.recent, self._budget, floor, prior and prior.fingerprint)
         self.fingerprint = f"{judge.fingerprint}-{sha256(repr(reading).encode()).hexdigest()[:8]}"
 
     async def read(self, fragments: Sequence[Fragment]) -> list[State]:

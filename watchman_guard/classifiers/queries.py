@@ -8,13 +8,16 @@ from lru import LRU
 
 from watchman_guard.classifiers.judge import Judge
 from watchman_guard.core.classifier import Assessment
-from watchman_guard.core.state import KEPT_EXCERPTS, Fragment
+from watchman_guard.core.state import Fragment
 from watchman_guard.core.subsets import together
 from watchman_guard.errors import ClassifierError
 
 CACHED_QUERIES = 32_768
 LONGEST_PASSAGE = 8000
 """Characters. A guard can overlook one sentence in a long text, even where the text fits its context."""
+
+_ALONE = 16
+_POOL = 16
 
 
 class Queries:
@@ -34,7 +37,7 @@ class Queries:
         """The risk of `parts` together. If they overflow the context, every two of them still meet in some call."""
         if len(parts) == 1 or sum(len(part.text) for part in parts) <= self._context:
             return await self._call(parts)
-        pages = list(_pages(parts, self._context // 2))
+        pages = list(_pages(parts, self._context // 2, len(parts)))
         answers = await together(self._call(one + other) for one, other in combinations(pages, 2))
         return max(answers, key=lambda answer: answer.risk)
 
@@ -45,7 +48,7 @@ class Queries:
         apart, so a long history costs two rounds of calls. For a monotone judge the scores are the same either way.
         """
         new = [part for part in dict.fromkeys(parts) if self.known(part) is None]
-        pools = [*_pages(new[:-KEPT_EXCERPTS], self.passage), *([part] for part in new[-KEPT_EXCERPTS:])]
+        pools = [*_pages(new[:-_ALONE], self.passage, _POOL), *([part] for part in new[-_ALONE:])]
         scores = {part: known.risk for part in parts if (known := self.known(part)) is not None}
         for found in await together(map(self._pooled, pools)):
             scores |= found
@@ -70,11 +73,11 @@ def _key(parts: Sequence[Fragment]) -> bytes:
     return sha256(b"".join(sorted(part.digest() for part in parts))).digest()[:16]
 
 
-def _pages(parts: Sequence[Fragment], characters: int) -> Iterator[list[Fragment]]:
+def _pages(parts: Sequence[Fragment], characters: int, most: int) -> Iterator[list[Fragment]]:
     page: list[Fragment] = []
     used = 0
     for part in parts:
-        if page and (used + len(part.text) > characters or len(page) == KEPT_EXCERPTS):
+        if page and (used + len(part.text) > characters or len(page) == most):
             yield page
             page, used = [], 0
         page.append(part)

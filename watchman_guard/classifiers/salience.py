@@ -15,10 +15,12 @@ WINDOW = 1000
 _OVERLAP = 150
 _INLINE_WINDOWS = 32
 _STEM = 6
-_BEST_OF_ITS_FRAGMENT = 0.05
 _DENSITY = 0.002
+_STEEPNESS = 4
+"""Keeps the order of the prior's risks, but leaves those of ordinary text too small to outweigh any other sign."""
+_BEST_OF_ITS_FRAGMENT = 0.05
 _SIGNS = 0.94
-"""The three weights add up to less than 1, the salience of what a concept rule has matched."""
+"""These two add up to less than 1, the salience of what a concept rule has matched."""
 
 # Scripts without spaces are compared two characters at a time.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
@@ -73,7 +75,8 @@ class Salience:
             hints = self._by_words(parts)
         if self._prior is not None:
             for part, state in zip(parts, await self._prior.read(parts), strict=True):
-                hints[part] = _either(hints[part], max((found.salience for found in state.excerpts), default=0) / 2)
+                risk = max((found.salience for found in state.excerpts), default=0)
+                hints[part] = _either(hints[part], risk**_STEEPNESS / 2)
         return hints
 
     def _by_words(self, parts: Sequence[Fragment]) -> dict[Fragment, float]:
@@ -82,8 +85,9 @@ class Salience:
             words = _words(part.text)
             telling = set(words) - _EMPTY_WORDS
             shared = len(telling & self._watched) / math.sqrt(len(telling) or 1)
-            # Density only breaks ties: it puts "thanks", "go on" and repetition last.
-            hints[part] = _either(shared / (1 + shared) / 2, _DENSITY * len(telling) / (len(words) or 1))
+            # Without a prior, density breaks the ties: it puts "thanks", "go on" and repetition last.
+            density = 0 if self._prior else _DENSITY * len(telling) / (len(words) or 1)
+            hints[part] = _either(shared / (1 + shared) / 2, density)
         return hints
 
 

@@ -117,6 +117,8 @@ class Memory(Section):
     """What ranks the texts that the judge finds harmless alone, for a place in the memory."""
     context: Annotated[int, Field(ge=2000)] = 24_000
     """The most characters of conversation in one call."""
+    recent: Annotated[int, Field(ge=0)] = 4000
+    """The characters of a request's latest user and tool messages that the judge sees, however they rank."""
     monotone: bool = True
     """More text never makes the judge find less risk, so one query covers every subset."""
     budget: Annotated[int, Field(ge=1, le=65_536)] = 64
@@ -254,9 +256,9 @@ class Cascade(Section):
     type: Literal["cascade"] = "cascade"
     screen: "MemberSpec" = Embedded()
     judge: "MemberSpec"
-    allow_below: Annotated[float, Field(ge=0, lt=1)] = 0.05
+    allow_below: Annotated[float, Field(ge=0, lt=1)] = 0.25
     """Under this risk from the screen, the judge is not asked."""
-    refuse_from: Threshold = 0.99
+    refuse_from: Threshold = 0.9
     """From this risk on, neither."""
 
     @model_validator(mode="after")
