@@ -22,8 +22,9 @@ async def add(store, caller, count, *, risky=False, ttl=600, value=b"x", name="c
     """The keys that were accepted."""
     accepted = []
     for number in range(count):
+        key = f"{name}:{number}:{caller}"
         with suppress(StoreFull):
-            assert await store.commit([Write(key := f"{name}:{number}:{caller}", None, value, ttl, risky)])
+            assert await store.commit([Write(key, None, value, ttl, risky)])
             accepted.append(key)
     return accepted
 

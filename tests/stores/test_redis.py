@@ -3,6 +3,7 @@
 import asyncio
 import signal
 from contextlib import suppress
+from functools import partial
 
 import pytest
 import trustme
@@ -109,6 +110,18 @@ async def test_a_cluster_spreads_one_callers_states_and_outlives_a_restart(opene
             await store.load(keys)
         nodes[1].start()
         assert await once_it_works(lambda: store.load(keys)) == [b"red"] * 30
+
+
+async def test_a_cluster_fails_over_from_the_hung_node_that_the_url_names(opened):
+    keys = [f"user:{number}:t" for number in range(20)]
+    with redis_cluster(with_replica=True) as nodes:
+        store = opened(f"redis+cluster://127.0.0.1:{nodes[0].port}")
+        for key in keys:
+            await once_it_works(partial(store.commit, [RED._replace(key=key)]))
+        wait_until(lambda: nodes[-1].admin.dbsize() == nodes[0].admin.dbsize())
+        nodes[0].process.send_signal(signal.SIGSTOP)
+        nodes[-1].admin.execute_command("CLUSTER", "FAILOVER", "TAKEOVER")
+        assert await once_it_works(lambda: store.load(keys)) == [b"red"] * 20
 
 
 async def test_a_server_that_would_drop_states_or_take_no_writes_is_not_ready(opened):

@@ -68,17 +68,22 @@ def deployed_redis(*options):
 
 
 @contextmanager
-def redis_cluster(size=3):
+def redis_cluster(size=3, with_replica=False):
+    """The primaries, and then the first one's replica."""
     with ExitStack() as stack:
-        buses = [free_port() for _ in range(size)]
+        buses = [free_port() for _ in range(size + with_replica)]
         nodes = [stack.enter_context(Redis("--cluster-enabled", "yes", "--cluster-port", bus)) for bus in buses]
-        for index, node in enumerate(nodes):
+        for index, node in enumerate(nodes[:size]):
             first, last = 16384 * index // size, 16384 * (index + 1) // size - 1
             node.admin.execute_command("CLUSTER", "ADDSLOTSRANGE", first, last)
             node.admin.execute_command("CLUSTER", "SET-CONFIG-EPOCH", index + 1)
         for node in nodes[1:]:
             node.admin.execute_command("CLUSTER", "MEET", "127.0.0.1", nodes[0].port, buses[0])
         wait_until(lambda: all(node.admin.cluster("info")["cluster_state"] == "ok" for node in nodes), what="a cluster")
+        if with_replica:
+            nodes[0].admin.config_set("repl-diskless-sync-delay", 0)
+            nodes[-1].admin.cluster("replicate", nodes[0].admin.cluster("myid"))
+            wait_until(lambda: nodes[-1].admin.info("replication")["master_link_status"] == "up")
         yield nodes
 
 

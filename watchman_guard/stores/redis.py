@@ -48,10 +48,10 @@ class RedisStore:
     async def load(self, keys: Sequence[str]) -> list[bytes | None]:
         if not keys:
             return []
+        names = [self._name(key) for key in keys]
         if self._clustered:
-            return await asyncio.gather(*[self._call(self._client.get, self._name(key)) for key in keys])
-        values: list[bytes | None] = await self._call(self._client.mget, [self._name(key) for key in keys])
-        return values
+            return list(await asyncio.gather(*[self._call(self._client.get, name) for name in names]))
+        return list(await self._call(self._client.mget, names))
 
     async def commit(self, writes: Sequence[Write]) -> bool:
         for together in [[write] for write in writes] if self._clustered or not writes else [writes]:

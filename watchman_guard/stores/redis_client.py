@@ -31,7 +31,7 @@ def connect(scheme: re.Match[str], login: str, place: str, options: dict[str, st
     hosts, *path = place.rstrip("/").split("/")
     nodes = [_node(host, 26379 if scheme["mode"] == "sentinel" else 6379) for host in hosts.split(",")]
     # One more try mends a connection that a restart has closed. A commit that is sent twice fails its comparison.
-    common = _tls(bool(scheme["tls"]), options) | {"protocol": 2, "retry": Retry(NoBackoff(), 1)}
+    common: dict[str, Any] = _tls(bool(scheme["tls"]), options) | {"protocol": 2, "retry": Retry(NoBackoff(), 1)}
     # The store's deadline covers reads. A node that is down must leave time to try the next.
     settings = common | {"socket_timeout": None, "socket_connect_timeout": timeout / 2, "max_connections": CONNECTIONS}
     settings |= {"username": username or None, "password": password or None}
@@ -53,8 +53,10 @@ def connect(scheme: re.Match[str], login: str, place: str, options: dict[str, st
     elif scheme["mode"] == "cluster":
         if _database(path):
             raise ConfigError("a Redis Cluster has only database 0: take the number out of the store's URL")
-        # The client looks for a new primary only after a timeout of its own.
-        settings |= {"socket_timeout": timeout / 2, "require_full_coverage": False}
+        # The client looks for a new primary only after a timeout of its own, and may ask the hung node first.
+        settings |= {"socket_timeout": timeout / 4, "socket_connect_timeout": timeout / 4}
+        # The URL's names are kept, to find a cluster whose nodes have all changed address.
+        settings |= {"dynamic_startup_nodes": False, "require_full_coverage": False}
         client = RedisCluster(startup_nodes=[ClusterNode(*node) for node in nodes], **settings)
     elif len(nodes) == 1:
         client = Redis(host=nodes[0][0], port=nodes[0][1], db=_database(path), **settings)
