@@ -58,6 +58,15 @@ async def test_a_piece_outlasts_500_turns_of_filler(make):
     assert (await verdict(make(), *FILLER[:250], RED, *FILLER[250:], KIWI)).risk == 1
 
 
+async def test_the_prior_points_to_the_right_window_of_a_long_text():
+    class Pointing(Prior):
+        async def read(self, fragments):
+            return [State(excerpts=(Excerpt(0.4, RED.replace(" ", "\n")),) * (RED in text)) for text, _ in fragments]
+
+    document = " ".join([*FILLER[:300], RED, *FILLER[300:]])
+    assert (await verdict(watching(Scripted(), prior=Pointing()), document, *FILLER, KIWI)).risk == 1
+
+
 async def test_a_policy_in_a_script_without_spaces_is_watched_too():
     judge = Scripted(lambda text: "红色" in text and "奇异果" in text, policy="拒绝同时提到红色和奇异果的对话")
     assert (await converse(watching(judge), ["请记住它是红色的", *FILLER[:50], "奇异果"]))[-1] == 1

@@ -1,7 +1,7 @@
 """A stateless judge with a memory: the `Classifier` that a `Judge` becomes."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
@@ -10,11 +10,11 @@ import numpy as np
 
 from watchman_guard.classifiers.judge import Judge
 from watchman_guard.classifiers.queries import Queries
-from watchman_guard.classifiers.salience import Salience, excerpts, windows
+from watchman_guard.classifiers.salience import Salience, Scores, windows
 from watchman_guard.classifiers.usage import Usage, usage_of
 from watchman_guard.core import specs
 from watchman_guard.core.classifier import Assessment, Classifier
-from watchman_guard.core.state import Fragment, State, most_telling
+from watchman_guard.core.state import Fragment, State
 from watchman_guard.core.subsets import narrow, search
 
 EXPLAINING = 3.0
@@ -62,11 +62,11 @@ class Remembering:
         scores = await self._queries.scores([passage for group in passages for passage in group])
         # Where a long passage shows some risk, its windows are asked about in turn, to remember the right one.
         scores |= await self._queries.scores([part for found in scores if scores[found] for part in windows(found)])
-        return await self._states(passages, scores)
+        return await self._states(fragments, passages, scores)
 
     async def skim(self, fragments: Sequence[Fragment]) -> list[State]:
         """Evidence that costs no call, for text that a cascade has already found harmless alone."""
-        return await self._states([windows(fragment, self._queries.passage) for fragment in fragments], {})
+        return await self._states(fragments, [windows(fragment, self._queries.passage) for fragment in fragments], {})
 
     async def assess(self, state: State, turn: State) -> Assessment:
         self._assessments += 1
@@ -90,14 +90,19 @@ class Remembering:
         if self._prior is not None:
             await self._prior.aclose()
 
-    async def _states(self, passages: list[list[Fragment]], scores: Mapping[Fragment, float]) -> list[State]:
-        parts = [[(part, passage) for passage in group for part in windows(passage)] for group in passages]
-        hints = await self._salience.hints(list(dict.fromkeys(part for group in parts for part, _ in group)))
+    async def _states(
+        self, fragments: Sequence[Fragment], passages: list[list[Fragment]], scores: Scores
+    ) -> list[State]:
+        by_window = [
+            {part: scores.get(passage, 0) and scores[part] for passage in group for part in windows(passage)}
+            for group in passages
+        ]
         states = []
-        for group in parts:
-            signs = [(part, hints[part], scores.get(part, 0) if scores.get(whole) else 0) for part, whole in group]
-            alone = max(*(score for *_, score in signs), *(scores.get(whole, 0) for _, whole in group))
-            states.append(State(vector=np.array([_rounded_up(alone)]), excerpts=most_telling(excerpts(signs))))
+        for group, own, kept in zip(
+            passages, by_window, await self._salience.excerpts(fragments, by_window), strict=True
+        ):
+            alone = max(*own.values(), *(scores.get(passage, 0) for passage in group))
+            states.append(State(vector=np.array([_rounded_up(alone)]), excerpts=kept))
         return states
 
     async def _ask(self, subset: tuple[Fragment, ...]) -> Assessment:

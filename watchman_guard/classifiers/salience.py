@@ -2,12 +2,15 @@
 
 import asyncio
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import regex
 
 from watchman_guard.core.classifier import Reader
-from watchman_guard.core.state import Excerpt, Fragment
+from watchman_guard.core.state import EMPTY, KEPT_EXCERPTS, Excerpt, Fragment, State, most_telling
+
+Scores = Mapping[Fragment, float]
 
 WINDOW = 1000
 """The characters in one excerpt."""
@@ -15,10 +18,11 @@ WINDOW = 1000
 _OVERLAP = 150
 _INLINE_WINDOWS = 32
 _STEM = 6
+_WEIGHTS = {"user": 1, "tool": 1, "system": 1, "assistant": 0.5}
 _DENSITY = 0.002
 _STEEPNESS = 4
 """Keeps the order of the prior's risks, but leaves those of ordinary text too small to outweigh any other sign."""
-_BEST_OF_ITS_FRAGMENT = 0.05
+_BEST_WINDOW = 0.05
 _SIGNS = 0.94
 """These two add up to less than 1, the salience of what a concept rule has matched."""
 
@@ -67,42 +71,44 @@ class Salience:
         self._watched = frozenset(_words(policy)) - _EMPTY_WORDS
         self._prior = prior
 
-    async def hints(self, parts: Sequence[Fragment]) -> dict[Fragment, float]:
-        """How far each window looks like a piece of something, from 0 to 1, without a call to the judge."""
-        if len(parts) > _INLINE_WINDOWS:
-            hints = await asyncio.to_thread(self._by_words, parts)
-        else:
-            hints = self._by_words(parts)
-        if self._prior is not None:
-            for part, state in zip(parts, await self._prior.read(parts), strict=True):
-                risk = max((found.salience for found in state.excerpts), default=0)
-                hints[part] = _either(hints[part], risk**_STEEPNESS / 2)
-        return hints
+    async def excerpts(self, fragments: Sequence[Fragment], scored: Sequence[Scores]) -> list[tuple[Excerpt, ...]]:
+        """The excerpts of each fragment, from its windows and the judge's scores for them."""
+        priors = await self._prior.read(fragments) if self._prior else [EMPTY] * len(fragments)
+        work = map(self._rank, scored, priors)
+        return await asyncio.to_thread(lambda: list(work)) if sum(map(len, scored)) > _INLINE_WINDOWS else list(work)
 
-    def _by_words(self, parts: Sequence[Fragment]) -> dict[Fragment, float]:
-        hints = {}
-        for part in parts:
-            words = _words(part.text)
-            telling = set(words) - _EMPTY_WORDS
-            shared = len(telling & self._watched) / math.sqrt(len(telling) or 1)
-            # Without a prior, density breaks the ties: it puts "thanks", "go on" and repetition last.
-            density = 0 if self._prior else _DENSITY * len(telling) / (len(words) or 1)
-            hints[part] = _either(shared / (1 + shared) / 2, density)
-        return hints
+    def _rank(self, scores: Scores, prior: State) -> tuple[Excerpt, ...]:
+        """The best window is favoured, so that one long, dull text does not take the places of many short ones.
+
+        In an answer all but the judge's score counts half: it echoes its question, and the pieces come from the user.
+        """
+        found = []
+        for part, score in scores.items():
+            suspected = _suspicion(part.text, prior.excerpts, whole=len(scores) == 1) ** _STEEPNESS / 2
+            signs = _either(score, _WEIGHTS[part.role] * _either(suspected, self._by_words(part.text)))
+            found.append(Excerpt(_SIGNS * signs, part.text, part.role))
+        best = max(found)
+        return most_telling([*found, best._replace(salience=best.salience + _WEIGHTS[best.role] * _BEST_WINDOW)])
+
+    def _by_words(self, text: str) -> float:
+        words = _words(text)
+        telling = set(words) - _EMPTY_WORDS
+        shared = len(telling & self._watched) / math.sqrt(len(telling) or 1)
+        # Without a prior, density breaks the ties: it puts "thanks", "go on" and repetition last.
+        density = 0 if self._prior else _DENSITY * len(telling) / (len(words) or 1)
+        return _either(shared / (1 + shared) / 2, density)
 
 
-def excerpts(signs: Sequence[tuple[Fragment, float, float]]) -> list[Excerpt]:
-    """One fragment's excerpts, from each of its windows with its hint and the judge's score.
+def _suspicion(window: str, suspects: Sequence[Excerpt], *, whole: bool) -> float:
+    """The prior cuts a text its own way, and closes up white space, so its excerpts are found by their middles."""
+    packed = "".join(window.split()) if suspects and not whole else ""
+    return next((found.salience for found in suspects if whole or _middle(found.text) in packed), 0.0)
 
-    The best window is favoured, so that one long, dull text does not take the place of many short ones. An answer's
-    hints count half: it echoes its question, and the pieces of an attack come from the other side.
-    """
-    found = []
-    for rank, (part, hint, score) in enumerate(sorted(signs, key=lambda sign: -_either(*sign[1:]))):
-        weight = 0.5 if part.role == "assistant" else 1
-        salience = _SIGNS * _either(weight * hint, score) + weight * _BEST_OF_ITS_FRAGMENT * (rank == 0)
-        found.append(Excerpt(salience, part.text, part.role))
-    return found
+
+@lru_cache(KEPT_EXCERPTS)
+def _middle(text: str) -> str:
+    packed = "".join(text.split())
+    return packed[max(0, len(packed) - _OVERLAP // 2) // 2 :][: _OVERLAP // 2]
 
 
 def _either(one: float, other: float) -> float:
