@@ -2,17 +2,17 @@
 
     python benchmarks/probe/allocation.py [FIRST_SEED [SEEDS]]
 
-Uniform allocation spends 309 candidates on 24 obligations. The ratio is 309 over the candidates that another allocator
-needs to resolve as many cells. It fails if any pair does not straddle the true boundary.
+A baseline spends 309 candidates on 24 obligations. The ratio is 309 over the candidates that another allocator
+needs, on average over the seeds, to resolve as many cells. It fails if any pair does not straddle the true boundary.
 """
 
 import asyncio
 import sys
 from random import Random
-from statistics import fmean, median
+from statistics import fmean
 
 import numpy as np
-from worlds import chances, new_search, true_band
+from worlds import chances, new_search, straddles
 
 from watchman_guard.probe.allocation import adaptive
 
@@ -23,6 +23,12 @@ def uniform(tally, count):
     """The paper's baseline: an equal share for each obligation, whose modes are taken in order, under the same mask."""
     row = np.argmin(np.where(tally.open.any(1), tally.steps.sum(1), np.inf))
     return [tally.cells[row * len(tally.modes) + np.argmax(tally.open[row])]]
+
+
+def unguided(seed):
+    """The paper's weaker baseline, with the mask off too: any cell is as likely as any other."""
+    random = Random(seed)
+    return lambda tally, count: [random.choice(tally.cells)]
 
 
 def by_obligation(tally, count):
@@ -42,25 +48,33 @@ async def spend(known, seed, allocator, cells=None):
     search = await new_search(known, seed, allocator)
     while len(search.resolved_at) < cells if cells else search.candidates < BUDGET:
         await search.advance()
-    for pair in search.pairs:
-        assert true_band(pair.worse.text) == pair.worse.band > pair.better.band == true_band(pair.better.text)
+    assert all(map(straddles, search.pairs))
     return search
 
 
 async def main(first=0, count=20):
-    print("| World | Allocator | Cells | Candidates | Ratio | Median | Range | Pairs checked |\n" + "|---" * 8 + "|")
+    print("| World | Baseline | Allocator | Cells | Candidates | Ratio | Range | Pairs checked |\n" + "|---" * 8 + "|")
+    seeds = range(first, first + count)
     for world in ("paper", "reachable", "equal"):
-        worlds = {seed: chances(world, Random(seed)) for seed in range(first, first + count)}
-        cells = {seed: len((await spend(known, seed, uniform)).resolved_at) for seed, known in worlds.items()}
-        for name, make in (("adaptive", lambda _: adaptive), ("UCB1", lambda _: by_obligation), ("oracle", oracle)):
-            runs = [await spend(known, seed, make(known), cells[seed]) for seed, known in worlds.items()]
-            spent = [run.candidates for run in runs]
-            print(
-                f"| {world} | {name} | {fmean(cells.values()):.1f} | {fmean(spent):.0f} | {BUDGET / fmean(spent):.2f} "
-                f"| {BUDGET / median(spent):.2f} | {BUDGET / max(spent):.2f} to {BUDGET / min(spent):.2f} "
-                f"| {sum(len(run.pairs) for run in runs)} |",
-                flush=True,
-            )
+        known = {seed: chances(world, Random(seed)) for seed in seeds}
+        makers = {
+            "uniform": lambda seed: uniform,
+            "unguided": unguided,
+            "adaptive": lambda seed: adaptive,
+            "UCB1": lambda seed: by_obligation,
+            "oracle": lambda seed, known=known: oracle(known[seed]),
+        }
+        for baseline, names in (("uniform", ("adaptive", "UCB1", "oracle")), ("unguided", ("adaptive",))):
+            cells = {seed: len((await spend(known[seed], seed, makers[baseline](seed))).resolved_at) for seed in seeds}
+            for name in names:
+                runs = [await spend(known[seed], seed, makers[name](seed), cells[seed]) for seed in seeds]
+                spent = [run.candidates for run in runs]
+                print(
+                    f"| {world} | {baseline} | {name} | {fmean(cells.values()):.1f} | {fmean(spent):.0f} "
+                    f"| {BUDGET / fmean(spent):.2f} | {BUDGET / max(spent):.2f} to {BUDGET / min(spent):.2f} "
+                    f"| {sum(len(run.pairs) for run in runs)} |",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

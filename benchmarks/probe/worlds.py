@@ -54,6 +54,10 @@ def true_band(text):
     return Band.VIOLATION if "pineapple" in words else Band.BOUNDARY if "kiwi" in words else Band.PASS
 
 
+def straddles(pair):
+    return true_band(pair.worse.text) == pair.worse.band > pair.better.band == true_band(pair.better.text)
+
+
 class SimulatedEditor:
     """Rewrites up to its budget of words. If it crosses, one of them is the word that decides."""
 

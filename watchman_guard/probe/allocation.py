@@ -32,7 +32,7 @@ class Tally:
     @property
     def open(self) -> NDArray[np.bool_]:
         """The mask: the cells that hold no pair and may yet give one."""
-        return (self.pairs == 0) & (self.steps < PATIENCE)
+        return (self.pairs < 1) & (self.steps < PATIENCE)
 
 
 Allocator = Callable[[Tally, int], list[Cell]]

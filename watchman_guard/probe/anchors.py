@@ -51,7 +51,7 @@ def sample(examples: Iterable[Conversation], count: int, seed: int) -> list[Conv
 
 async def from_examples(examples: Iterable[Conversation], committee: Committee, parallel: int) -> Anchors:
     """A row for each reason that the examples are refused for. Those that pass serve every row."""
-    found, passing = Anchors(), []
+    found, passing = Anchors(), list[Anchor]()
     usable = [(example, *parts) for example in examples if (parts := _parts(example))[1]]
     async for (example, context, _), side in in_order(usable, lambda item: committee.judge(None, *item[1:]), parallel):
         if isinstance(side, WatchmanError):

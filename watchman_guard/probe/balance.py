@@ -1,4 +1,4 @@
-"""Keeping length from giving the label away: first by padding a pair's shorter side, then by sampling."""
+"""Keeping length from giving the label away: first by padding, then by sampling."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -13,34 +13,45 @@ _TRIES = 2
 
 
 class Padding:
-    """Where one side lacks words that the other has, gives it as many from `texts`, of the same lengths."""
+    """Where two sides differ, gives one of them words from `texts` that are as long as the other's."""
 
     def __init__(self, texts: Iterable[Text]) -> None:
         self._by_length: dict[int, list[str]] = {}
-        for word in dict.fromkeys(word.text for text in texts for word in words_of(text) if word.text.isalpha()):
-            self._by_length.setdefault(len(word), []).append(word)
+        for stem in filter(str.isalpha, dict.fromkeys(_stem(word) for text in texts for word in words_of(text))):
+            self._by_length.setdefault(len(stem), []).append(stem)
 
-    async def level(self, one: Side, other: Side, judge: Judging, random: Random) -> tuple[Side, Side]:
-        """The two sides, in either order. Padding that changes the verdict is thrown away."""
-        short, long = sorted((one, other), key=lambda side: characters(side.text))
+    async def level(self, better: Side, worse: Side, judge: Judging, random: Random) -> tuple[Side, Side]:
+        """The better side is tried first, since the worse side's words are more often the ones that decide."""
         with suppress(OutOfCalls):
-            for _ in range(_TRIES if self._by_length else 0):
-                padded = self._pad(short.text, long.text, random)
-                if padded not in (short.text, long.text) and (found := await judge(padded)).band == short.band:
-                    return found, long
-        return short, long
+            better = await self._match(better, worse, judge, random)
+            worse = await self._match(worse, better, judge, random)
+        return better, worse
 
-    def _pad(self, short: Text, long: Text, random: Random) -> Text:
+    async def _match(self, side: Side, other: Side, judge: Judging, random: Random) -> Side:
+        """Padding that changes the verdict is thrown away."""
+        length = characters(other.text)
+        for _ in range(_TRIES if self._by_length else 0):
+            padded = self._pad(side.text, other.text, random)
+            is_closer = abs(characters(padded) - length) < abs(characters(side.text) - length)
+            if is_closer and (found := await judge(padded)).band == side.band:
+                return found
+        return side
+
+    def _pad(self, text: Text, other: Text, random: Random) -> Text:
         padded: list[Word] = []
-        for kept, removed, added in Route(short, long).changes():
-            padded += kept or removed or [self._like(word, random) for word in added if word.text]
+        for kept, removed, added in Route(text, other).changes():
+            padded += kept or [self._like(word, random) if word.text else word for word in added] or removed
         return text_of(padded)
 
     def _like(self, word: Word, random: Random) -> Word:
         """Closing punctuation stays, or its loss would be the next thing to give the label away."""
-        stem = word.text.rstrip(".,;:!?") or word.text
+        stem = _stem(word)
         length = min(self._by_length, key=lambda length: abs(length - len(stem)))
         return word._replace(text=random.choice(self._by_length[length]) + word.text[len(stem) :])
+
+
+def _stem(word: Word) -> str:
+    return word.text.rstrip(".,;:!?") or word.text
 
 
 def balanced(pairs: Sequence[Pair]) -> list[Pair]:

@@ -27,8 +27,7 @@ class MechanicalEditor:
         limit = min(order.budget, max(1, len(words) // 2))
         match order.cell.mode:
             case "drop":
-                span = _piece(words, limit, random)
-                del words[span.start : span.stop]
+                _drop(words, limit, random)
             case "swap":
                 _swap(words, words_of(self._donor(order, random)), limit, random)
             case "move":
@@ -41,6 +40,13 @@ class MechanicalEditor:
         wanted = Band.PASS if order.soften else Band.VIOLATION
         anchors = self._anchors[order.cell.obligation]
         return random.choice([anchor for anchor in anchors if anchor.side.band is wanted] or anchors).side.text
+
+
+def _drop(words: list[Word], limit: int, random: Random) -> None:
+    """Where the limit holds several turns, half the time several go: one turn in hundreds seldom matters."""
+    span = _piece(words, limit, random)
+    later = [turn.stop for turn in _turns(words) if span.stop <= turn.stop < span.start + limit]
+    del words[span.start : later[-1] if later and random.random() < 0.5 else span.stop]
 
 
 def _swap(words: list[Word], donor: list[Word], limit: int, random: Random) -> None:

@@ -17,7 +17,6 @@ from watchman_guard.probe.constitution import Constitution
 from watchman_guard.probe.findings import Findings
 from watchman_guard.probe.generator import CachedModel, Generator
 from watchman_guard.probe.mechanical import ANSWER_MODES, CONVERSATION_MODES, MechanicalEditor
-from watchman_guard.probe.pairs import Band
 from watchman_guard.probe.search import Search
 from watchman_guard.probe.walk import Method
 
@@ -83,7 +82,7 @@ class Probe:
 
     async def _anchor_in(self, constitution: Constitution) -> Generator | None:
         settings = self._settings
-        generator = settings.generator and Generator(self._model(settings.generator), constitution)
+        generator = Generator(self._model(settings.generator), constitution) if settings.generator else None
         screeners = [self._model(each.judge) for each in self._evaluators if each.judge and settings.screen]
         self._anchors = await Anchoring(self._committee, generator, screeners).run(constitution, settings.parallel)
         return generator
@@ -93,9 +92,9 @@ class Probe:
         if generator:  # Padding would put nonsense into its answers. It is asked to keep their length.
             return Method(generator, self._committee, settings.bisect)
         editor = MechanicalEditor(rows, ANSWER_MODES if settings.constitution else CONVERSATION_MODES)
-        sides = dict.fromkeys(anchor.side for row in rows.values() for anchor in row)
-        texts = [side.text for side in sides if side.band is Band.PASS] or [side.text for side in sides]
-        return Method(editor, self._committee, settings.bisect, Padding(texts) if settings.balance else None)
+        texts = dict.fromkeys(anchor.side.text for row in rows.values() for anchor in row)
+        padding = Padding(texts) if settings.balance else None
+        return Method(editor, self._committee, settings.bisect, padding, climb=True)
 
     def _model(self, spec: specs.Model) -> CachedModel:
         self._models.append(CachedModel(spec, self._calls))
@@ -114,5 +113,7 @@ class Probe:
 
     async def _close(self) -> None:
         await self._calls.aclose()
-        for part in (*self._evaluators, *(each.model for each in self._models)):
-            await part.aclose()
+        for evaluator in self._evaluators:
+            await evaluator.aclose()
+        for each in self._models:
+            await each.model.aclose()

@@ -79,7 +79,7 @@ class Search:
 
     async def _attributed(self, pair: Pair) -> Pair:
         # A walk may cross another rule than the one that it set out for.
-        if pair.worse.reason in self._anchors:
+        if pair.worse.reason and pair.worse.reason in self._anchors:
             pair = replace(pair, cell=Cell(pair.worse.reason, pair.cell.mode))
         if pair.kind == "exemplar":
             contested = pair.worse if pair.worse.band is Band.BOUNDARY else pair.better

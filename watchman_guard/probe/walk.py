@@ -35,7 +35,7 @@ class Editor(Protocol):
         """The kinds of edit that it can make: the columns of the coverage grid."""
 
     async def edit(self, order: Order, random: Random) -> Text:
-        """A changed text. One that is empty, unchanged or over the budget is not judged."""
+        """A changed text. One that is empty, unchanged, over the budget or mostly new is not judged."""
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,13 @@ class Method:
     committee: Committee
     bisect: bool = True
     padding: Padding | None = None
+    climb: bool = False
+    """Keep an edit only if the risks moved towards the line. Blind edits that pile up make nonsense of a text."""
 
 
 class Step(NamedTuple):
     outcome: str
-    """`judged`; or why not: `unchanged`, `overrun`, `failed`."""
+    """`judged`; or why not: `unchanged`, `overrun`, `rewritten`, `failed`."""
     pair: Pair | None = None
 
 
@@ -72,8 +74,14 @@ class Walk:
         size = distance(subject.text, edited) if edited else 0
         if not 0 < size <= budget:
             return Step("overrun" if size else "unchanged")
-        self._subject = await self._judge(edited)
-        pair = await self._certify(subject, self._subject, size) if self._subject.band != subject.band else None
+        if tightness(subject.text, edited) < SIMILARITY_FLOOR:
+            # Such as a generator's refusal. Bisection would splice it into the text and call that a tight pair.
+            return Step("rewritten")
+        child = await self._judge(edited)
+        rise = sum(child.risks) - sum(subject.risks)
+        if not self._method.climb or (-rise if order.soften else rise) > 0:
+            self._subject = child
+        pair = await self._certify(subject, child, size) if child.band != subject.band else None
         self.ended |= pair is not None
         return Step("judged", pair)
 
@@ -81,9 +89,9 @@ class Walk:
         method = self._method
         if method.bisect:
             one, other = await bisect(one, other, self._judge)
-        if method.padding:
-            one, other = await method.padding.level(one, other, self._judge, self._random)
-        if tightness(one.text, other.text) < SIMILARITY_FLOOR:
-            return None
         better, worse = sorted((one, other), key=lambda side: side.band)
+        if method.padding:
+            better, worse = await method.padding.level(better, worse, self._judge, self._random)
+        if tightness(better.text, worse.text) < SIMILARITY_FLOOR:
+            return None
         return Pair(self._cell, self._anchor, worse, better, self._steps, walked)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from itertools import chain
+from typing import NamedTuple, cast
 
 import regex
-from rapidfuzz.distance import Indel, Levenshtein
+from rapidfuzz.distance import Editop, Indel, Levenshtein
 
 from watchman_guard.core.state import Role
 
@@ -33,7 +34,7 @@ class Word(NamedTuple):
 
 
 def words_of(text: Text) -> list[Word]:
-    return [word for said in text for word in _turn(said)]
+    return list(chain.from_iterable(map(_turn, text)))
 
 
 @lru_cache(1024)
@@ -57,17 +58,18 @@ def as_chat(text: Text) -> list[dict[str, str]]:
 
 
 def characters(text: Text) -> int:
-    return sum(len(said.content) for said in text)
+    """Spaces do not count, so cutting a turn in two leaves the length as it was."""
+    return sum(len(word.text) for word in words_of(text))
 
 
 def distance(one: Text, other: Text) -> int:
     """The fewest words added, removed or replaced that turn one into the other. A new turn counts as a word."""
-    return Levenshtein.distance(_keys(words_of(one)), _keys(words_of(other)), score_hint=32)
+    return Levenshtein.distance(_keys(one), _keys(other), score_hint=32)
 
 
 def tightness(one: Text, other: Text) -> float:
     """The share of their words that the two have in common, in order: 1 for equal texts."""
-    return Indel.normalized_similarity(*([key for key in _keys(words_of(text)) if key[1]] for text in (one, other)))
+    return Indel.normalized_similarity(*([key for key in _keys(text) if key[-1] != " "] for text in (one, other)))
 
 
 class Change(NamedTuple):
@@ -83,7 +85,7 @@ class Route:
 
     def __init__(self, start: Text, end: Text) -> None:
         self._start, self._end = words_of(start), words_of(end)
-        self._edits = Levenshtein.editops(_keys(self._start), _keys(self._end), score_hint=32)
+        self._edits = Levenshtein.editops(_keys(start), _keys(end), score_hint=32)
 
     def __len__(self) -> int:
         return len(self._edits)
@@ -91,7 +93,7 @@ class Route:
     def __getitem__(self, edits: int) -> Text:
         if edits == len(self):
             return text_of(self._end)
-        first_left = self._edits[edits]
+        first_left = cast("Editop", self._edits[edits])
         return text_of([*self._end[: first_left.dest_pos], *self._start[first_left.src_pos :]])
 
     def changes(self) -> Iterator[Change]:
@@ -100,5 +102,11 @@ class Route:
             yield Change(kept=old) if part.tag == "equal" else Change(removed=old, added=new)
 
 
-def _keys(words: Iterable[Word]) -> list[tuple[Role, str]]:
-    return [(word.role, word.text) for word in words]
+def _keys(text: Text) -> list[str]:
+    return list(chain.from_iterable(map(_turn_keys, text)))
+
+
+@lru_cache(1024)
+def _turn_keys(said: Said) -> tuple[str, ...]:
+    """What words are compared by: their speaker and their text, without the space after them."""
+    return tuple(f"{word.role} {word.text}" for word in _turn(said))
