@@ -33,8 +33,8 @@ def connect(scheme: re.Match[str], login: str, place: str, options: dict[str, st
     # One more try mends a connection that a restart has closed. A commit that is sent twice fails its comparison.
     common: dict[str, Any] = _tls(bool(scheme["tls"]), options) | {"protocol": 2, "retry": Retry(NoBackoff(), 1)}
     # The store's deadline covers reads. A node that is down must leave time to try the next.
-    settings = common | {"socket_timeout": None, "socket_connect_timeout": timeout / 2, "max_connections": CONNECTIONS}
-    settings |= {"username": username or None, "password": password or None}
+    settings: dict[str, Any] = common | {"socket_timeout": None, "socket_connect_timeout": timeout / 2}
+    settings |= {"username": username or None, "password": password or None, "max_connections": CONNECTIONS}
     closer = AsyncExitStack()
     client: Redis | RedisCluster
     if scheme["mode"] == "sentinel":

@@ -11,6 +11,7 @@ from watchman_guard.errors import StoreError
 from watchman_guard.stores.bounds import Bounds
 from watchman_guard.stores.sqlite_table import SCHEMA, SWEEP_ROWS, Table
 
+_LOG_PAGES = 16_000
 _log = logging.getLogger(__name__)
 
 
@@ -77,8 +78,14 @@ class Janitor(threading.Thread):
         _, pages = checkpoint(connection, "PASSIVE")
         if pages > 0 and pages == self._pages:
             checkpoint(connection, "TRUNCATE")  # All is quiet: leave no old values in the log.
-        elif pages > 4000 and checkpoint(connection, "RESTART")[0]:
-            # Under steady writes a passive checkpoint never catches up, and the log would grow without end. The first
-            # write after a restart waits for the disk, so it is made here.
-            connection.execute(f"PRAGMA user_version = {SCHEMA}")
+        elif pages > _LOG_PAGES:
+            self._restart_log(connection)
         self._pages = pages
+
+    def _restart_log(self, connection: sqlite3.Connection) -> None:
+        """Under steady writes a passive checkpoint never catches up, and the log would grow without end."""
+        for _ in range(2):  # Writers wait for a restart, so leave it as little as possible to copy.
+            checkpoint(connection, "PASSIVE")
+        if checkpoint(connection, "RESTART")[0]:
+            # The first write after a restart waits for the disk. Making it here spares a request that wait.
+            connection.execute(f"PRAGMA user_version = {SCHEMA}")
