@@ -13,6 +13,7 @@ from watchman_guard.core.classifier import Assessment
 from watchman_guard.core.policy import DAY, DEFAULT_REFUSAL
 from watchman_guard.core.watchman import Watchman
 from watchman_guard.dialects import chat
+from watchman_guard.errors import StoreFull
 from watchman_guard.guard.history import Histories
 from watchman_guard.guard.question import Caller, Question
 from watchman_guard.guard.warden import Warden
@@ -141,3 +142,20 @@ async def test_without_its_store_it_fails_or_checks_the_history(store, on_error)
     decision = await say(warden, "Hi")
     assert (decision.allowed, decision.reason) == (on_error == "allow", "store_error")
     assert not (await say(warden, [user("RED"), user("KIWI")])).allowed
+
+
+async def test_a_refusal_stands_when_it_cannot_be_counted_or_explained(store):
+    classifier = WordClassifier("blue", "plum")
+    warden = warden_of(store, classifier, on_error="allow")
+    assert (await say(warden, "blue")).allowed
+    answers = [Assessment(1.0)]
+
+    async def answers_once(state, turn):
+        return answers.pop()
+
+    async def full(writes):
+        raise StoreFull("full")
+
+    classifier.assess, store.commit = answers_once, full
+    decision = await say(warden, "plum")
+    assert (decision.allowed, decision.outcome, decision.error.code) == (False, "refuse", "store_full")

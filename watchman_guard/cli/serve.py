@@ -44,7 +44,7 @@ def command(host: str, port: int, workers: int, drain: int, **options: Any) -> N
 
     from watchman_guard.proxy.settings import VARIABLE, Settings
 
-    settings = Settings(**options | {"upstream": options["upstream"] or None})
+    settings = Settings(**options)
     settings.check()
     os.environ[VARIABLE] = settings.model_dump_json()
     with _shared_metrics(workers):

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from watchman_guard.core.classifier import Assessment
@@ -10,13 +11,16 @@ from watchman_guard.core.monitor import MEDIA, RULE
 from watchman_guard.core.policy import CLOSED
 from watchman_guard.core.state import EMPTY, State, join
 from watchman_guard.core.watchman import Watchman
-from watchman_guard.errors import UnknownResponse
+from watchman_guard.errors import CheckFailed, StoreError, UnknownResponse
 from watchman_guard.guard.decision import Decision, Scope
 from watchman_guard.guard.history import Histories, History
 from watchman_guard.guard.locks import Locks
 from watchman_guard.guard.memory import Held, Memory
 from watchman_guard.guard.question import Caller, Question
 from watchman_guard.stores.base import Store, Write
+
+_EXPLAINING = 0.05
+"""The share of the deadline that finding the turns behind a refusal may take."""
 
 
 class _Sent(NamedTuple):
@@ -40,7 +44,7 @@ class Gate:
     def __init__(self, watchman: Watchman, store: Store | None, past_refusals: Sequence[str] = ()) -> None:
         self.watchman, self._policy, self._monitor = watchman, watchman.policy, watchman.monitor
         self.histories = Histories(watchman, past_refusals)
-        self.memory = store and Memory(watchman, store)
+        self.memory = None if store is None else Memory(watchman, store)
         self._locks = Locks()
 
     async def judge(self, question: Question) -> Decision:
@@ -61,8 +65,7 @@ class Gate:
                 held = await self.memory.load(keys)
                 stored = _Stored(held[has_user:], responses, self.memory.aged(held[0]) if has_user else None)
                 decision = await self._decide(question, sent, stored)
-                writes = self._writes(self.memory, caller, decision, stored)
-                if not writes or await self.memory.store.commit(writes):
+                if await self._commit(self.memory, caller, decision, stored):
                     return decision
                 await asyncio.sleep(0)  # Another worker got there first. Yielding lets the deadline apply.
         finally:
@@ -109,7 +112,9 @@ class Gate:
             found = await self._monitor.assess(decision.state | wider, sent.turn)
             if found.risk >= threshold:
                 decision.scope = scope
-                decision.because = await self._because(question, history, found, remembered | wider, threshold)
+                with suppress(CheckFailed, TimeoutError):  # A refusal stands without its explanation.
+                    async with asyncio.timeout(self._policy.deadline * _EXPLAINING):
+                        decision.because = await self._because(question, history, found, remembered | wider, threshold)
                 return self._refuse(decision, "rule" if str(found.category).startswith(RULE) else "classifier", found)
             decision.risk = max(decision.risk, found.risk)
         return decision
@@ -131,7 +136,7 @@ class Gate:
         indexes = await explain(self._monitor, evidence, threshold, found.because, stored)
         return tuple(dict.fromkeys(numbers[index] for index in indexes))
 
-    def _writes(self, memory: Memory, caller: Caller, decision: Decision, stored: _Stored) -> list[Write]:
+    async def _commit(self, memory: Memory, caller: Caller, decision: Decision, stored: _Stored) -> bool:
         """Refused text is never committed; only the count of refusals is."""
         writes: list[Write] = []
         passed = decision.outcome == "allow"
@@ -141,4 +146,10 @@ class Gate:
             state = decision.state if passed else held.state
             owned = held if caller.user is None else held.claimed_by(caller.owners)
             writes += memory.grow_conversation(owned, state, decision.refusals, decision.risk)
-        return writes
+        try:
+            return not writes or await memory.store.commit(writes)
+        except StoreError as error:
+            if passed:
+                raise
+            decision.error = error  # The refusal stands, or `on_error: allow` would turn it into a pass.
+            return True

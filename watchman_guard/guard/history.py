@@ -16,9 +16,10 @@ from watchman_guard.errors import TooLarge
 Read = Callable[[Any], Message]
 
 MAX_MESSAGES = 20_000
-_CACHED_HISTORIES = 2048
+_CACHED_HISTORIES = 8192
 _SHORT = 4
-_LOOK_BACK = 12
+# Most requests add an answer and a question. An agent may add many tool results.
+_LOOK_BACKS = (2, 32)
 
 _encode = msgspec.json.Encoder().encode
 
@@ -50,12 +51,19 @@ class Histories:
             raise TooLarge(f"the request has {len(items):,} messages, and the limit is {MAX_MESSAGES:,}")
         if len(items) <= _SHORT:
             return await self._extend(History(), [read(item) for item in items])
-        digests = _prefix_digests(items)
-        added = next((n for n, digest in enumerate(digests) if (read, digest) in self._known), len(items))
+        for look_back in _LOOK_BACKS:
+            digests = _prefix_digests(items, look_back)
+            added = next((n for n, digest in enumerate(digests) if (read, digest) in self._known), len(items))
+            if added < len(items):
+                break
         start = self._known[read, digests[added]] if added < len(items) else History()
         messages = [read(item) for item in items[len(items) - added :]]
         if added < len(items) and any(map(self.is_refusal, messages)):  # It takes back what came before it.
             start, messages = History(), [read(item) for item in items]
+        elif len(messages) > 2 and not self.is_refusal(messages[-1]):
+            # Kept too for when the last message is edited, or many requests follow one opening.
+            start = self._known[read, digests[1]] = await self._extend(start, messages[:-1])
+            messages = messages[-1:]
         history = self._known[read, digests[0]] = await self._extend(start, messages)
         return history
 
@@ -121,9 +129,9 @@ def _refused(messages: list[Message], refusals: set[int]) -> frozenset[int]:
     return frozenset(dropped)
 
 
-def _prefix_digests(items: Sequence[Any]) -> list[bytes]:
-    """The hashes of `items`, of all but its last item, of all but its last two, and so on a few times."""
-    tail = min(_LOOK_BACK, len(items) - 1)
+def _prefix_digests(items: Sequence[Any], look_back: int) -> list[bytes]:
+    """The hashes of `items`, of all but its last item, of all but its last two, and so on."""
+    tail = min(look_back, len(items) - 1)
     hasher = sha256(memoryview(_encode(items[:-tail]))[:-1])
     digests = [hasher.digest()]
     for item in items[-tail:]:

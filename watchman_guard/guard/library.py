@@ -76,8 +76,7 @@ class Guard:
         if not isinstance(messages, Sequence):
             raise BadRequest("`messages` must be a string or a list of messages")
         items = [item.model_dump(exclude_none=True) if isinstance(item, BaseModel) else item for item in messages]
-        # Ids are often UUIDs or database keys. None becomes "None", which is no id.
-        caller = Caller(tenant, tuple(filter(None, [real_id(str(conversation))])), real_id(str(user)))
+        caller = Caller(tenant, tuple(filter(None, [real_id(conversation)])), real_id(user))
         try:
             return await self._warden.judge(Question(chat.items({chat.HISTORY: items}), chat.read, caller))
         except (TypeError, UnicodeEncodeError) as error:

@@ -76,10 +76,19 @@ class Memory:
         return self._write(kept, 0, self._policy.conversation_ttl)._replace(risky=False)
 
     def _write(self, held: Held, risk: float, ttl: float) -> Write:
-        made_by = (self._watchman.model_fingerprint, self._watchman.concepts_fingerprint)
-        states = (Packed.of(held.state), Packed.of(held.older))
-        notes = (held.refusals, held.refused, held.parent, held.owners)
-        record = Record(FORMAT, *made_by, *states, held.since, time.time(), *notes)
+        record = Record(
+            FORMAT,
+            self._watchman.model_fingerprint,
+            self._watchman.concepts_fingerprint,
+            Packed.of(held.state),
+            Packed.of(held.older),
+            held.since,
+            time.time(),
+            held.refusals,
+            held.refused,
+            held.parent,
+            held.owners,
+        )
         telling = held.state.concepts or held.older.concepts or held.refusals
         risky = bool(telling) or risk >= _RISKY_SHARE * self._watchman.monitor.threshold
         return Write(held.key, held.raw, encode(record), ttl, risky)

@@ -43,7 +43,7 @@ class Question(NamedTuple):
 
 def real_id(value: Any) -> str | None:
     """`value` as an id. Clients send blanks and unfilled templates, which would make strangers share a state."""
-    if not isinstance(value, str | int) or isinstance(value, bool):
+    if value is None or isinstance(value, bool | dict | list):
         return None
     text = str(value).strip()
     if text.lower() in _NO_ID or (text.endswith("}") and text.startswith(("{{", "${"))):

@@ -28,15 +28,18 @@ def credential(headers: Mapping[bytes, bytes]) -> str:
 
 def identify(headers: Mapping[bytes, bytes], body: Json, conversation: Any = None) -> Caller:
     """The first id of each kind counts, and so does `conversation`, which the provider keeps a history under."""
-    conversations = [_first(_texts(headers, _CONVERSATION_HEADERS)), real_id(conversation)]
-    in_body = [body.get("safety_identifier"), body.get("user"), member(body.get("metadata"), "user_id")]
-    user = _first(_texts(headers, _USER_HEADERS) + in_body)
+    conversations = (_first_id(headers, _CONVERSATION_HEADERS), real_id(conversation))
+    user = (
+        _first_id(headers, _USER_HEADERS)
+        or real_id(body.get("safety_identifier"))
+        or real_id(body.get("user"))
+        or real_id(member(body.get("metadata"), "user_id"))
+    )
     return Caller(credential(headers), tuple(dict.fromkeys(filter(None, conversations))), user)
 
 
-def _texts(headers: Mapping[bytes, bytes], names: tuple[bytes, ...]) -> list[Any]:
-    return [headers[name].decode(errors="surrogateescape") for name in names if name in headers]
-
-
-def _first(values: list[Any]) -> str | None:
-    return next(filter(None, map(real_id, filter(lambda value: value is not None, values))), None)
+def _first_id(headers: Mapping[bytes, bytes], names: tuple[bytes, ...]) -> str | None:
+    for name in names:
+        if name in headers and (found := real_id(headers[name].decode(errors="surrogateescape"))):
+            return found
+    return None

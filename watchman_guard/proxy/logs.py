@@ -1,8 +1,10 @@
 """One line of JSON for each event. No line holds a prompt, a key or a caller's own id."""
 
 import logging
+import os
 import time
 import traceback
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -12,14 +14,21 @@ from watchman_guard.guard.decision import Decision
 from watchman_guard.guard.question import Caller
 from watchman_guard.stores.record import hashed
 
-logger = logging.getLogger("watchman_guard")
+
+def _to_logger(level: int, line: bytes) -> None:
+    logging.getLogger("watchman_guard").log(level, "%s", line.decode())
+
+
+def _to_stderr(level: int, line: bytes) -> None:
+    with suppress(OSError):  # A full disk or a closed pipe should not take the service down.
+        os.write(2, line + b"\n")
+
+
+_sink = _to_logger
 
 
 def log(event: str, level: int = logging.INFO, **fields: Any) -> None:
-    if logger.isEnabledFor(level):
-        line = msgspec.json.encode({"time": round(time.time(), 3), "event": event, **fields}).decode()
-        # Made by hand because `logger.log` walks the stack for a file name, which would double the cost.
-        logger.handle(logger.makeRecord(logger.name, level, "", 0, line, (), None))
+    _sink(level, msgspec.json.encode({"time": round(time.time(), 3), "event": event, **fields}))
 
 
 def log_decision(route: str, stage: str, caller: Caller, decision: Decision, seconds: float) -> None:
@@ -50,6 +59,6 @@ def log_error(error: WatchmanError) -> None:
 
 
 def log_to_stderr() -> None:
-    logger.addHandler(logging.StreamHandler())
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
+    """For a process of our own. The logging module would cost a large part of a request that is checked by rules alone."""
+    global _sink
+    _sink = _to_stderr

@@ -40,7 +40,7 @@ CLASSIFIER_SECONDS = Histogram(
 )
 USAGE = Counter(
     "watchman_classifier_usage",
-    "What a remote classifier or a cascade has used. `cost` is in US dollars.",
+    "What a remote classifier or a cascade has used.",
     ["what"],
     registry=REGISTRY,
 )

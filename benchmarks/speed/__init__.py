@@ -1,0 +1,1 @@
+"""The guard against a bare relay and the LiteLLM proxy, in one run. `make benchmark` starts it."""
