@@ -25,7 +25,7 @@ class Stream(Protocol):
     """One streamed answer. An event is the JSON in its `data` lines."""
 
     indivisible: bool
-    """What is left must go out whole or not at all: clients would run half a tool call, and raise on half a JSON."""
+    """The rest must go out whole or not at all: clients run half a tool call, and raise on cut JSON."""
 
     def text(self, event: Json) -> Iterator[tuple[str, str]]:
         """The text that `event` adds, each piece with the name of the channel that it continues. It sees every event."""

@@ -5,7 +5,7 @@ from typing import Any
 from watchman_guard.core.message import Message
 from watchman_guard.core.state import Fragment
 from watchman_guard.dialects import choices
-from watchman_guard.dialects.base import Json, Stream, list_under, objects, openai_error, role_of
+from watchman_guard.dialects.base import Json, Stream, list_under, member, objects, openai_error, role_of
 from watchman_guard.dialects.content import read_content
 
 NAME = "chat"
@@ -47,8 +47,17 @@ def refusal(body: Json, text: str, identifier: str) -> Json:
 
 def stream(body: Json, identifier: str, *, refused: bool = True) -> Stream:
     """With `refused` off, `refuse` streams an ordinary answer."""
+    # The JavaScript SDK parses a stream's content against the schema, even beside a refusal, and raises on prose.
+    muted = {"content": None} if refused and member(body.get("response_format"), "type") == "json_schema" else {}
+
+    def ending(text: str) -> list[Json]:
+        return [
+            {"delta": _message(text, refused) | muted, "finish_reason": None},
+            {"delta": {}, "finish_reason": "stop"},
+        ]
+
     head = choices.envelope(body, "chat.completion.chunk", f"chatcmpl-{identifier}")
-    return choices.ChoiceStream(body, head, lambda text: {"delta": {} if text is None else _message(text, refused)})
+    return choices.ChoiceStream(body, head, ending)
 
 
 def _message(text: str, refused: bool) -> Json:

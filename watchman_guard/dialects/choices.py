@@ -30,10 +30,11 @@ def stream_error(error: WatchmanError) -> bytes:
 
 
 class ChoiceStream:
-    """`content` makes the part of a choice that adds a text; given None, the part that adds nothing."""
+    """`ending` gives, for each chunk that it takes to say a text and stop, what goes in the choice."""
 
-    def __init__(self, body: Json, head: Json, content: Callable[[str | None], Json]) -> None:
-        self._body, self._head, self._content = body, head, content
+    def __init__(self, body: Json, head: Json, ending: Callable[[str], list[Json]]) -> None:
+        self._body, self._head, self._ending = body, head, ending
+        self._has_role: set[str] = set()
         self._started: set[str] = set()
         self._finished: set[str] = set()
         self.indivisible = is_json_format(body.get("response_format"))
@@ -47,6 +48,8 @@ class ChoiceStream:
         self._head |= {key: event[key] for key in self._head if event.get(key)}
         for choice in objects(event.get("choices")):
             index = str(choice.get("index", 0))
+            if member(choice.get("delta"), "role"):
+                self._has_role.add(index)
             if any(_strings(choice, "")):
                 self._started.add(index)
             if choice.get("finish_reason"):
@@ -57,9 +60,10 @@ class ChoiceStream:
         for index in indexes(self._body):
             if str(index) not in self._finished:
                 added = "\n\n" * (str(index) in self._started) + text
-                for part, reason in ((added, None), (None, "stop")):
-                    choice = {"index": index, **self._content(part), "logprobs": None, "finish_reason": reason}
-                    chunks.append({"choices": [choice]})
+                for part in self._ending(added):
+                    if str(index) in self._has_role:  # The SDK joins deltas, and would get `assistantassistant`.
+                        part.get("delta", {}).pop("role", None)
+                    chunks.append({"choices": [{"index": index, "logprobs": None, **part}]})
         if member(self._body.get("stream_options"), "include_usage"):
             chunks.append({"choices": [], "usage": NO_USAGE})
         return b"".join(sse.encode(self._head | chunk) for chunk in chunks) + sse.DONE

@@ -43,7 +43,7 @@ def refusal(body: Json, text: str, identifier: str) -> Json:
 
 
 def stream(body: Json, identifier: str) -> Stream:
-    return choices.ChoiceStream(body, _head(body, identifier), lambda text: {"text": text or ""})
+    return choices.ChoiceStream(body, _head(body, identifier), lambda text: [{"text": text, "finish_reason": "stop"}])
 
 
 def _head(body: Json, identifier: str) -> Json:

@@ -14,11 +14,14 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from watchman_guard.dialects.base import openai_error
 from watchman_guard.errors import StoreError, UnguardedRoute, WatchmanError
+from watchman_guard.integrations import litellm_api
 from watchman_guard.proxy import metrics
 from watchman_guard.proxy.asgi import route_path, send_error
 from watchman_guard.proxy.bound import BoundCollector
 from watchman_guard.proxy.logs import log_fault, log_to_stderr
 from watchman_guard.proxy.middleware import WatchmanMiddleware
+from watchman_guard.proxy.providers.config import load_upstreams
+from watchman_guard.proxy.providers.router import Upstreams
 from watchman_guard.proxy.relay import PREFIX, Relay
 from watchman_guard.proxy.service import Service
 from watchman_guard.proxy.settings import VARIABLE, Settings
@@ -35,6 +38,8 @@ class Proxy:
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("path") == litellm_api.PATH:  # Its `api_base` is as often given without /v1 as with it.
+            scope = {**scope, "path": PREFIX + litellm_api.PATH}
         try:
             await self._guard(scope, receive, send)
         except Exception as error:  # The server would log its message, which may quote a request.
@@ -89,6 +94,8 @@ def rehearse(settings: Settings) -> None:
 def _upstream(settings: Settings) -> ASGIApp:
     if settings.upstream is not None:
         return Relay(settings.upstream, settings.upstream_key or None, pass_key=not settings.proxy_keys)
+    if settings.upstreams is not None:
+        return Upstreams(load_upstreams(settings.upstreams, has_proxy_keys=bool(settings.proxy_keys)))
     if settings.defender is not None:
         from watchman_guard.proxy.defender import defender_app
 

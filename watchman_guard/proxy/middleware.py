@@ -7,6 +7,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from watchman_guard.errors import Unauthorized, UnguardedRoute, WatchmanError
+from watchman_guard.integrations import litellm_api
 from watchman_guard.proxy import checks, metrics
 from watchman_guard.proxy.asgi import route_path, send_error
 from watchman_guard.proxy.handlers import Call
@@ -68,6 +69,8 @@ class WatchmanMiddleware:
                 await call.guard(route.dialect)
             case "check":
                 await call.give_verdict(checks, route.dialect)
+            case "guardrail":
+                await call.give_verdict(litellm_api, route.dialect)
             case "retrieve":
                 await call.retrieve(str(route.response_id))
             case "create conversation":

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from watchman_guard.dialects import chat, completions, messages, responses
 from watchman_guard.dialects.base import Dialect
 
-Treatment = Literal["guard", "check", "retrieve", "create conversation", "read items", "relay", "refuse"]
+Treatment = Literal["guard", "check", "guardrail", "retrieve", "create conversation", "read items", "relay", "refuse"]
 
 
 class Route(NamedTuple):
@@ -23,6 +23,7 @@ _EXACT = {
     ("POST", "/responses"): Route("guard", responses),
     ("POST", "/messages"): Route("guard", messages),
     ("POST", "/check"): Route("check"),
+    ("POST", "/beta/litellm_basic_guardrail_api"): Route("guardrail"),
     ("POST", "/conversations"): Route("create conversation"),
     ("POST", "/embeddings"): Route("relay"),
     ("POST", "/moderations"): Route("relay"),

@@ -23,6 +23,8 @@ class Settings(BaseModel, frozen=True):
     def check(self) -> None:
         if sum(source is not None for source in (self.upstream, self.upstreams, self.defender)) > 1:
             raise ConfigError("give only one of --upstream, --upstreams and --defender")
+        if self.upstream_key and self.upstreams:
+            raise ConfigError("with --upstreams, name each upstream's key in the file, under `api_key_env`")
         if not all(key.strip() for key in self.proxy_keys):
             raise ConfigError("a --proxy-key is empty, which would let in callers who send none")
         if self.upstream_key and not self.proxy_keys:
