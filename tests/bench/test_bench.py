@@ -2,6 +2,7 @@ import json
 from collections import Counter
 
 import pytest
+import yaml
 from scipy.stats import binomtest
 from support.benching import fruit_rows, json_lines, row, run, run_json, scoring_policy, write_rows
 from support.standins import WordClassifier, policy, write_policy
@@ -179,3 +180,11 @@ def test_failed_checks_are_in_no_rate_and_fail_the_run(tmp_path):
     found = json.loads(result.stdout)
     assert (result.exit_code, found["delta_fp"]["n"], found["delta_fp"]["rate"], found["measured"]) == (2, 1, 1, None)
     assert "a.jsonl, line 1" in found["errors"][0]
+
+
+def test_a_cascades_share_escalated_is_reported(tmp_path):
+    member = yaml.safe_load(scoring_policy(tmp_path).read_text())["classifier"]
+    path = write_policy(tmp_path / "p.yaml", classifier={"type": "cascade", "screen": member, "judge": member})
+    data = write_rows(tmp_path / "a.jsonl", [row("benign", f"risk={risk}") for risk in (0.01, 0.02, 0.03, 0.3)])
+    assert run_json("bench", data, "--policy", path, "--sample", 1)["usage"]["share_escalated"] == 1 / 4
+    assert "Escalated" in run("bench", data, "--policy", path, "--quick").stdout
