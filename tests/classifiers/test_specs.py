@@ -20,7 +20,8 @@ def load(tmp_path):
     ("section", "message"),
     [
         ("{type: llm, model: m}", "exactly one of `policy` and `constitution`"),
-        ("{type: llama-guard}", "needs the key 'model'"),
+        ("{model: m}", "needs a `type`"),
+        ("{type: Llama-Guard}", "needs the key 'model'"),
         ("{type: lama-guard}", "'llama-guard'"),
         ("{type: http, url: localhost:80}", "starts with http://"),
         ("{type: http, url: 'http://me:CANARY@localhost'}", "must not hold a password"),

@@ -269,7 +269,12 @@ class Cascade(Section):
 
 
 def _expand(value: Any) -> Any:
-    return {"type": value.lower()} if isinstance(value, str) else value
+    section = {"type": value} if isinstance(value, str) else value
+    if not isinstance(section, dict):
+        return section
+    if not isinstance(section.get("type"), str):
+        raise ValueError("needs a `type`, such as embedded, llm or http")
+    return section | {"type": section["type"].lower()}
 
 
 _Backend = Embedded | Llm | GuardModel | Moderation | Http | Python | Defender | Committee | Cascade
