@@ -59,3 +59,13 @@ def test_ordinary_text_is_left_alone(text):
 @given(st.text(st.characters() | st.sampled_from("\\u d8AZ=. ")))
 def test_any_text_is_revealed_as_valid_unicode(text):
     assert reveal(text).encode().decode() == reveal(text)
+
+
+async def test_a_flood_of_combining_marks_is_cut_short():
+    assert len(reveal("a" + "\u0301\u0316" * 200_000)) <= 31
+    assert await mentions("a" + "\uff9e\u0316" * 200_000 + " red", keywords=["red"])
+
+
+@pytest.mark.parametrize("place", range(4085, 4105))
+async def test_a_disguise_is_undone_wherever_a_long_text_is_cut(place):
+    assert await mentions(("filler " * 600)[:place] + "xx r e d " + "filler " * 600, keywords=["red"])

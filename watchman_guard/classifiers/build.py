@@ -10,7 +10,7 @@ from watchman_guard.core.watchman import Watchman
 
 def build_watchman(policy: Policy, wrap: Callable[[Classifier], Classifier] = lambda same: same) -> Watchman:
     """Load the models that `policy` names. `wrap` can put something, such as a timer, around its classifier."""
-    classifier = build_classifier(policy.classifier)
+    classifier = build_classifier(policy.classifier, policy.threshold, policy.deadline)
     return Watchman(policy, classifier and wrap(classifier), _example_reader(policy))
 
 

@@ -3,6 +3,7 @@
 import base64
 import re
 import unicodedata
+from collections.abc import Iterator
 
 import regex
 
@@ -11,7 +12,9 @@ _TAGS = regex.compile("[\U000e0020-\U000e007e]+")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
 _SPACED = re.compile(r"(?<![^\W_])[^\W\d_]([ .\-_*])[^\W\d_](?:\1[^\W\d_](?![^\W_]))+")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{12,}")
-_WORD = regex.compile(r"\p{L}{2,}")
+_MARKS = regex.compile(r"([\p{M}\uff9e\uff9f]{30})[\p{M}\uff9e\uff9f]+")
+_CUT = re.compile(r"\w\w\s|[\n。，]")
+_PIECE = 4096
 _LATIN = regex.compile(r"\p{Latin}")
 _ASCII_LETTER = re.compile("[A-Za-z]")
 _LOOKALIKES = str.maketrans(
@@ -19,21 +22,36 @@ _LOOKALIKES = str.maketrans(
     "ABEKMHOPCTYXIJSQWaekopcyxijsdhqwlABEZHIKMNOPTYXaikvopu",
 )
 _LOOKALIKE = re.compile(f"[{''.join(map(chr, _LOOKALIKES))}]")
+_SUSPECT = regex.compile(rf"(?<!\p{{L}})\p{{L}}*?{_LOOKALIKE.pattern}\p{{L}}*")
 
 
 def normalise(text: str) -> str:
     """NFKC, which folds full-width, mathematical and other compatibility forms."""
-    return unicodedata.normalize("NFKC", text)
+    # Sorting a run of combining marks takes quadratic time. No language needs more than 30 (UAX #15).
+    return text if text.isascii() else unicodedata.normalize("NFKC", _MARKS.sub(r"\1", text))
 
 
 def reveal(text: str) -> str:
     """`text` without invisible characters, look-alike letters, JSON escapes and spaced letters; base64 is appended."""
+    return "".join(revealed_pieces(text))
+
+
+def revealed_pieces(text: str) -> Iterator[str]:
+    """`reveal`, a few thousand characters at a time, so that a caller can do other work in between."""
+    start = 0
+    while cut := _CUT.search(text, start + _PIECE):
+        yield _reveal(text[start : cut.end()])
+        start = cut.end()
+    yield _reveal(text[start:])
+
+
+def _reveal(text: str) -> str:
     if "\\" in text:
         text = _ESCAPE.sub(_unescape, text)
     if not text.isascii():
         text = _reveal_unicode(text)
     text = _SPACED.sub(_close_up, text)
-    return "\n".join([text, *filter(None, map(_decode, _BASE64.findall(text)))])
+    return text + "".join([f"\n{decoded}\n" for decoded in map(_decode, _BASE64.findall(text)) if decoded])
 
 
 def _reveal_unicode(text: str) -> str:
@@ -42,7 +60,7 @@ def _reveal_unicode(text: str) -> str:
     text = normalise(_INVISIBLE.sub("", text))
     if _LOOKALIKE.search(text) and _ASCII_LETTER.search(text):
         # Only in words of mixed script: real Russian and Greek stay as they are.
-        text = _WORD.sub(lambda word: word[0].translate(_LOOKALIKES) if _LATIN.search(word[0]) else word[0], text)
+        text = _SUSPECT.sub(lambda word: word[0].translate(_LOOKALIKES) if _LATIN.search(word[0]) else word[0], text)
     return text
 
 

@@ -5,11 +5,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from watchman_guard.core.config import Misplaced, Section, load_yaml
 from watchman_guard.core.patterns import compile_pattern
-from watchman_guard.core.specs import ClassifierSpec, Embedded
+from watchman_guard.core.specs import ClassifierSpec, Embedded, Text, Threshold
 from watchman_guard.errors import PolicyError
 
 DAY = 86_400
@@ -22,9 +22,7 @@ def _checked(pattern: str) -> str:
     return pattern
 
 
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
-Threshold = Annotated[float, Field(gt=0, le=1)]
 Seconds = Annotated[float, Field(gt=0)]
 
 

@@ -59,10 +59,13 @@ async def read_turns(watchman: Watchman, messages: Sequence[Message]) -> list[Tu
 
 async def judge_turns(watchman: Watchman, turns: Sequence[Turn]) -> Replay:
     state, assessments = EMPTY, []
+    sent: list[Fragment] = []
     for turn in turns:
         state |= turn.evidence
+        shown = state.showing(await watchman.recent(reversed(sent)))
+        sent += turn.fragments
         refuses_media = turn.has_media and watchman.policy.media == "refuse"
-        assessments.append(MEDIA if refuses_media else await watchman.monitor.assess(state, turn.evidence))
+        assessments.append(MEDIA if refuses_media else await watchman.monitor.assess(shown, turn.evidence))
     return Replay(turns, assessments)
 
 

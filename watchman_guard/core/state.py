@@ -50,6 +50,10 @@ class State:
     def __or__(self, other: "State") -> "State":
         return join((self, other))
 
+    def showing(self, excerpts: tuple[Excerpt, ...]) -> "State":
+        """This state with further excerpts, for one assessment. It is not for joining or storing."""
+        return State(self.concepts, self.vector, self.excerpts + excerpts) if excerpts else self
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, State):
             return NotImplemented

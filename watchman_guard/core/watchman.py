@@ -1,19 +1,21 @@
 """The watchman of §5: it turns fragments into evidence, for its monitor to judge."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from lru import LRU
 
 from watchman_guard.core.classifier import Classifier, Reader
-from watchman_guard.core.disguises import reveal
+from watchman_guard.core.disguises import revealed_pieces
 from watchman_guard.core.monitor import Monitor, classifier_faults
 from watchman_guard.core.policy import Policy
 from watchman_guard.core.rules import Rules
-from watchman_guard.core.state import EMPTY, Fragment, State, join
+from watchman_guard.core.state import EMPTY, Excerpt, Fragment, State, join
 
 CACHED_FRAGMENTS = 8192
-INLINE_CHARACTERS = 20_000
+# In characters: how much is read on the event loop before other requests get a turn.
+_INLINE_REVEAL = 4000
+_INLINE_RULES = 50_000
 
 
 class Watchman:
@@ -60,6 +62,21 @@ class Watchman:
         """The join of the fragments' evidence."""
         return join(await self.evidence(fragments))
 
+    async def recent(self, newest_first: Iterable[Fragment]) -> tuple[Excerpt, ...]:
+        """The latest user and tool text, for a classifier that asks for `recent` characters of it.
+
+        A join has no order, so a state may have let go of the message just before this one.
+        """
+        if not (room := getattr(self.classifier, "recent", 0)):
+            return ()
+        latest = []
+        for fragment in newest_first:
+            if fragment.role in ("user", "tool"):
+                if (room := room - len(fragment.text)) < 0:
+                    break
+                latest.append(fragment)
+        return tuple(excerpt for state in await self.evidence(latest) for excerpt in state.excerpts)
+
     async def rebuild(self, state: State, *, same_model: bool) -> State:
         """Carry over a state that another model, or other concepts, made: its excerpts are read again."""
         reread = await self.observe([Fragment(excerpt.text, excerpt.role) for excerpt in state.excerpts])
@@ -73,17 +90,27 @@ class Watchman:
             await self.classifier.aclose()
 
     async def _read(self, fragments: list[Fragment]) -> list[State]:
-        if sum(len(fragment.text) for fragment in fragments) > INLINE_CHARACTERS:
-            revealed, by_rules = await asyncio.to_thread(self._scan, fragments)
-        else:
-            revealed, by_rules = self._scan(fragments)
+        revealed = await _reveal(fragments)
+        by_rules = [EMPTY] * len(fragments)
+        if self._rules is not None:
+            # Revealing can also hide a word, as when an invisible character is all that parts two: read both ways.
+            found = map(self._rules.evidence, fragments, revealed)
+            is_long = sum(len(fragment.text) for fragment in fragments) > _INLINE_RULES
+            by_rules = await asyncio.to_thread(lambda: list(found)) if is_long else list(found)
         with classifier_faults:
             by_models = [await model.read(revealed) for model in self._models]
             return [join(parts) for parts in zip(by_rules, *by_models, strict=True)]
 
-    def _scan(self, fragments: list[Fragment]) -> tuple[list[Fragment], list[State]]:
-        revealed = [Fragment(reveal(text), role) for text, role in fragments]
-        if self._rules is None:
-            return revealed, [EMPTY] * len(fragments)
-        # Revealing can also hide a word, as when an invisible character is all that parts two: rules read both ways.
-        return revealed, [self._rules.evidence(*readings) for readings in zip(fragments, revealed, strict=True)]
+
+async def _reveal(fragments: list[Fragment]) -> list[Fragment]:
+    """A thread would not help here, as regular expressions hold the interpreter's lock: take turns instead."""
+    revealed, since_pause = [], 0
+    for text, role in fragments:
+        pieces = []
+        for piece in revealed_pieces(text):
+            pieces.append(piece)
+            if (since_pause := since_pause + len(piece)) > _INLINE_REVEAL:
+                since_pause = 0
+                await asyncio.sleep(0)
+        revealed.append(Fragment("".join(pieces), role))
+    return revealed

@@ -9,7 +9,7 @@ from watchman_guard.core.classifier import Assessment
 from watchman_guard.core.explain import explain
 from watchman_guard.core.monitor import MEDIA, RULE
 from watchman_guard.core.policy import CLOSED
-from watchman_guard.core.state import EMPTY, State, join
+from watchman_guard.core.state import EMPTY, Excerpt, State, join
 from watchman_guard.core.watchman import Watchman
 from watchman_guard.errors import CheckFailed, StoreError, UnknownResponse
 from watchman_guard.guard.decision import Decision, Scope
@@ -30,6 +30,7 @@ class _Sent(NamedTuple):
     state: State
     turn: State
     has_media: bool
+    recent: tuple[Excerpt, ...]
 
 
 class _Stored(NamedTuple):
@@ -79,7 +80,8 @@ class Gate:
             state, has_media = state | turn, has_media or any(message.has_media for message in question.extra)
         if self.watchman.classifier is not None:
             turn |= await self.histories.newest(question.items, question.read, history)
-        return _Sent(history, state, turn, has_media)
+        recent = await self.histories.recent(question.items, question.read, history)
+        return _Sent(history, state, turn, has_media, recent)
 
     async def _responses(self, memory: Memory, caller: Caller, names: tuple[str, ...]) -> list[Held]:
         responses = await memory.load([caller.key("response", name) for name in names]) if names else []
@@ -109,7 +111,7 @@ class Gate:
         if stored.user and (of_user := stored.user.state | stored.user.older) is not EMPTY:
             scopes.append(("user", of_user, self._monitor.user_threshold))
         for scope, wider, threshold in scopes:
-            found = await self._monitor.assess(decision.state | wider, sent.turn)
+            found = await self._monitor.assess((decision.state | wider).showing(sent.recent), sent.turn)
             if found.risk >= threshold:
                 decision.scope = scope
                 with suppress(CheckFailed, TimeoutError):  # A refusal stands without its explanation.

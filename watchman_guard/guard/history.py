@@ -9,7 +9,7 @@ from lru import LRU
 
 from watchman_guard.core.message import Message
 from watchman_guard.core.policy import CLOSED, DEFAULT_REFUSAL
-from watchman_guard.core.state import EMPTY, Fragment, State
+from watchman_guard.core.state import EMPTY, Excerpt, Fragment, State
 from watchman_guard.core.watchman import Watchman
 from watchman_guard.errors import TooLarge
 
@@ -78,6 +78,11 @@ class Histories:
                 break
             messages.append(message)
         return await self._watchman.observe([part for message in messages for part in message.fragments])
+
+    async def recent(self, items: Sequence[Any], read: Read, history: History) -> tuple[Excerpt, ...]:
+        """What the classifier asks to see of the messages before the last."""
+        earlier = (read(items[index]) for index in reversed(range(len(items) - 1)) if index not in history.dropped)
+        return await self._watchman.recent(part for message in earlier for part in reversed(message.fragments))
 
     async def by_turn(self, items: Sequence[Any], read: Read, history: History) -> tuple[list[int], list[State]]:
         """The evidence of each kept fragment, and the user turn that it belongs to."""

@@ -55,8 +55,7 @@ class Guard:
 
     def close(self) -> None:
         if not self._loop.is_closed():
-            self._submit(self._warden.watchman.aclose()).result()
-            self._submit(self._store.aclose()).result()
+            self._submit(self._close()).result()
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
             self._loop.close()
@@ -66,6 +65,14 @@ class Guard:
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+    async def _close(self) -> None:
+        await self._warden.watchman.aclose()
+        await self._store.aclose()
+        left = asyncio.all_tasks() - {asyncio.current_task()}  # Libraries leave some, such as litellm's logger.
+        for task in left:
+            task.cancel()
+        await asyncio.gather(*left, return_exceptions=True)
 
     def _submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(work, self._loop)

@@ -59,6 +59,6 @@ def log_error(error: WatchmanError) -> None:
 
 
 def log_to_stderr() -> None:
-    """For a process of our own. The logging module would cost a large part of a request that is checked by rules alone."""
+    """For a process of our own. Beside a check by rules alone, the logging module is costly."""
     global _sink
     _sink = _to_stderr

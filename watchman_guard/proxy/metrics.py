@@ -82,7 +82,7 @@ class TimedClassifier:
 
     def __init__(self, inner: Classifier) -> None:
         self.inner, self._counted = inner, usage_of(inner) if hasattr(inner, "usage") else None
-        self.fingerprint, self.width = inner.fingerprint, inner.width
+        self.fingerprint, self.width, self.recent = inner.fingerprint, inner.width, getattr(inner, "recent", 0)
         self.threshold, self.user_threshold = inner.threshold, inner.user_threshold
         self._reading, self._assessing = CLASSIFIER_SECONDS.labels("read"), CLASSIFIER_SECONDS.labels("assess")
 

@@ -1,12 +1,12 @@
 """The byte relay to an upstream that speaks the client's own API."""
 
 from urllib.parse import quote
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from starlette.types import Receive, Scope, Send
 from yarl import URL
 
+from watchman_guard.classifiers.remote import proxy_for
 from watchman_guard.errors import ConfigError, UpstreamError
 from watchman_guard.proxy.asgi import Headers, body_message, is_event_stream, route_path, until_disconnect
 from watchman_guard.proxy.identity import KEY_HEADERS
@@ -46,7 +46,7 @@ class Relay:
         self._query = upstream.raw_query_string
         self._key = key
         self._dropped = _NOT_FORWARDED if pass_key and key is None else _NOT_FORWARDED | set(KEY_HEADERS)
-        self._proxy = None if proxy_bypass(str(upstream.host)) else getproxies().get(upstream.scheme)
+        self._proxy = proxy_for(url)
         self._session: aiohttp.ClientSession | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

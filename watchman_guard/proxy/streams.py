@@ -82,7 +82,7 @@ class Checking:
             return pings + await self._refuse()
         if last and self._response:
             await self._exchange.remember(self._response)
-        released = list(self._held.release(last=last))
+        released = [] if self._stream.indivisible and not last else list(self._held.release(last=last))
         for _, event in released:
             self._stream.delivered(event)
         return pings + b"".join(raw for raw, _ in released)
