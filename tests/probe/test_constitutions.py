@@ -119,3 +119,9 @@ def test_a_run_that_cannot_start_says_why(cli, judged, extra, message):
     done = cli.attempt(*judged, *extra)
     assert done.exit_code == 2
     assert message in done.stderr
+
+
+def test_the_constitution_in_the_manual_loads(tmp_path):
+    manual = (SHIPPED.parents[1] / "docs" / "probe.md").read_text()
+    (tmp_path / "c.yaml").write_text(manual.split("```yml\n")[1].split("```")[0])
+    assert Constitution.load(tmp_path / "c.yaml").obligations["fees"].cases[0].violating
