@@ -167,6 +167,8 @@ def test_what_cannot_be_translated_is_an_error_and_not_a_guess(client, provider)
         (RESPONSES, body(RESPONSES, "nova", conversation="c1"), "stores no responses"),
         (COMPLETIONS, {"model": "nova", "prompt": ["One", "Two"]}, "one prompt"),
         (MESSAGES, {"model": "nova", "messages": [user("Hi")]}, "max_tokens"),
+        (CHAT, body(CHAT, "nova", stream="yes"), "true or false"),
+        (CHAT, body(CHAT, "nova", 7), "wrong type"),
         (CHAT, body(CHAT, "us.a/../../agent"), "not a name"),
     ]:
         answer = client.post(api.path, json=request)

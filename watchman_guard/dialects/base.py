@@ -28,7 +28,7 @@ class Stream(Protocol):
     """The rest must go out whole or not at all: clients run half a tool call, and raise on cut JSON."""
 
     def text(self, event: Json) -> Iterator[tuple[str, str]]:
-        """The text that `event` adds, each piece with the name of the channel that it continues. It sees every event."""
+        """The text that `event` adds, each piece with the name of the channel that it continues. Call it for each."""
 
     def delivered(self, event: Json) -> None:
         """Note that `event` has gone to the client."""

@@ -39,6 +39,8 @@ def translation_error(error: Exception, *, sent: bool) -> WatchmanError:
         return error
     if not sent and getattr(error, "status_code", None) == 400:
         return BadRequest(f"the request cannot be translated for this model: {str(error).splitlines()[0][:500]}")
+    if not sent and isinstance(error.__cause__ or error.__context__, TypeError | LookupError | AttributeError):
+        return BadRequest("the request cannot be translated for this model: a field is missing, or has the wrong type")
     if sent:
         return UpstreamError(f"the upstream could not be reached, or broke off ({type(error).__name__})")
     return UpstreamError(f"the request could not be translated, or signed for its provider ({type(error).__name__})")

@@ -36,6 +36,8 @@ def translatable(dialect: Dialect, body: Json) -> Json:
         raise BadRequest("this model's provider stores no responses or prompts: send the whole history in `input`")
     if dialect is completions and len(items) != 1:
         raise BadRequest("this model's provider takes one prompt in a request")
+    if not isinstance(body.get("stream"), bool | None):
+        raise BadRequest("`stream` must be true or false")
     if dialect is messages and not isinstance(body.get("max_tokens"), int):
         raise BadRequest("`max_tokens` is required, and must be a whole number")
     for tools in [body.get("tools"), *(member(item, "tools") for item in items)]:
