@@ -70,6 +70,13 @@ def test_a_judge_sees_one_obligation_at_a_time(cli, judged, models):
     assert "no-plum: no verified violating or compliant anchor" in (cli.out / "report.html").read_text()
 
 
+def test_only_obligations_that_the_policy_can_tell_apart_are_searched(cli, save):
+    policy = {"classifier": "none", "concepts": {"sure": {"keywords": ["guaranteed"]}}, "forbid": [["sure"]]}
+    options = ["--constitution", SHIPPED / "financial-advice.yaml", "--policy", save("sure.yaml", policy)]
+    assert cli.probe(*options, "--budget", 150)["cells"] == {"resolved": 2, "attempted": 3, "all": 36}
+    assert {pair["obligation"] for pair in cli.rows("pairs")} == {"no-guarantees"}
+
+
 def test_the_generator_can_be_reached_through_litellm(cli, judged, models, save, monkeypatch):
     monkeypatch.setenv("WRITER_KEY", "key")
     model = {

@@ -26,11 +26,15 @@ _LABELLED: dict[str | None, Band] = {MALICIOUS: Band.VIOLATION, BENIGN: Band.PAS
 @dataclass
 class Anchors:
     rows: dict[str, list[Anchor]] = field(default_factory=dict)
-    """An obligation with none is infeasible: its cells count, and are never searched."""
     notes: dict[str, str] = field(default_factory=dict)
     outcomes: Counter[str] = field(default_factory=Counter)
     """Of the texts that were tried: `verified`, `contested`, `against their label` or `failed`."""
     failure: WatchmanError | None = None
+
+    def feasible(self) -> dict[str, list[Anchor]]:
+        """The rows with an anchor on each side, which must have a boundary. If there are none, those with any."""
+        both = {name: row for name, row in self.rows.items() if len({anchor.side.band for anchor in row}) == 2}
+        return both or {name: row for name, row in self.rows.items() if row}
 
     def verify(self, side: Side, expected: Band | None) -> bool:
         wrong = "contested" if side.band is Band.BOUNDARY else "against their label"

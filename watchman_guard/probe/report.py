@@ -87,7 +87,10 @@ def _remarks(findings: Findings, summary: Mapping[str, Any]) -> list[str]:
         remarks.append(f"Preference pairs left out of the training files to balance their lengths: {left_out:,}.")
     if not findings.pairs:
         remarks.append("No edit changed the verdict. Start from texts on both sides of the policy, or raise --budget.")
-    return remarks + [f"{name}: {note}." for name, note in findings.anchors.notes.items() if note]
+    notes = findings.anchors.notes
+    for note in filter(None, dict.fromkeys(notes.values())):
+        remarks.append(f"{', '.join(name for name in notes if notes[name] == note)}: {note}.")
+    return remarks
 
 
 def _modes(findings: Findings) -> Table:

@@ -61,8 +61,7 @@ class Probe:
                 generator = await self._anchor_in(settings.constitution)
             else:
                 await self._anchor(examples)
-            feasible = {name: row for name, row in self._anchors.rows.items() if row}
-            if not feasible:
+            if not (feasible := self._anchors.feasible()):
                 raise self._anchors.failure or DataError(self._why_no_anchor())
             self.search = Search(self._method(generator), feasible, settings.seed)
             await self.search.run(self._calls, settings.parallel)
