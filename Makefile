@@ -40,5 +40,5 @@ $(BIN)/python:
 # LiteLLM's proxy pins libraries that clash with transformers, so it gets an environment of its own.
 .venv/.litellm-proxy: pyproject.toml | $(BIN)/python
 	$(PYTHON) -m venv .venv/litellm-proxy
-	.venv/litellm-proxy/bin/pip install -q 'litellm[proxy]>=1.83.7' -e .
+	.venv/litellm-proxy/bin/pip install -q 'litellm[proxy]>=1.108' -e .
 	touch $@

@@ -16,6 +16,7 @@ from watchman_guard.core.policy import Policy
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+NOT_POLICIES = ("providers.md", "litellm.md")  # Their YAML is run by tests/providers and tests/clients.
 DOCUMENTED_URL = "http://127.0.0.1:8080"
 
 
@@ -53,8 +54,8 @@ def test_curl_gets_an_answer(code, proxy):
     assert "error" not in answer
 
 
-@pytest.mark.parametrize("code", blocks("yaml"))
-def test_yaml_loads(code, checkout):
+@pytest.mark.parametrize("code", [block for block in blocks("yaml") if not block.id.startswith(NOT_POLICIES)])
+def test_policies_load(code, checkout):
     (path := checkout / "snippet.yaml").write_text(code)
     assert Policy.load(path).version == 1
 
