@@ -4,6 +4,7 @@ FROM python:3.11-slim AS build
 ARG PREFIX=/opt/watchman
 # Set this to [litellm] for providers that are not OpenAI-compatible, and for judges that litellm calls.
 ARG EXTRAS=""
+ENV ORT_DISABLE_TELEMETRY=1
 WORKDIR /src
 COPY . .
 RUN python -m venv --without-pip "$PREFIX" \
@@ -21,6 +22,7 @@ ENV PATH=$PREFIX/bin:$PATH
 ENV WATCHMAN_CACHE=$PREFIX/model
 ENV WATCHMAN_HOST=0.0.0.0
 ENV HF_HUB_OFFLINE=1
+ENV ORT_DISABLE_TELEMETRY=1
 ENV XDG_STATE_HOME=/var/lib/watchman
 USER 10001
 VOLUME /var/lib/watchman
