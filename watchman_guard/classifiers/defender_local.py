@@ -45,6 +45,7 @@ class LocalDefender:
                 raise ConfigError(f"{folder} has no {name}. Copy the whole folder that `selfplay` wrote")
         with (folder / WEIGHTS_FILE).open("rb") as weights:
             self.digest = file_digest(weights, "sha256").hexdigest() + card.model_dump_json()
+        self.system = card.system
         self.codec = load_codec(card.base, card.revision)
         base = pretrained(AutoModelForCausalLM, card.base, card.revision, dtype=card.dtype)
         try:
@@ -84,6 +85,14 @@ class LocalDefender:
             if token == self.codec.end:
                 return
             logits, cache = await self._forward((token,), [0], cache)
+
+    async def opening(self, messages: Sequence[ChatMessage], tokens: int) -> str:
+        written = []
+        async for token in self.reply(await self.prompt(messages), 0):
+            written.append(token)
+            if len(written) == tokens:
+                break
+        return self.codec.decode(written) if written else self.card.refusal
 
     async def aclose(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)

@@ -110,7 +110,7 @@ class _DefenderApp:
     def _messages(self, request: _Request) -> list[ChatMessage]:
         """The system prompt that the defender was trained under comes first, whatever the caller adds to it."""
         instructions = [message.text for message in request.messages if message.role in ("system", "developer")]
-        system = "\n\n".join(filter(None, [self._defender.card.system, *instructions]))
+        system = "\n\n".join(filter(None, [self._defender.system, *instructions]))
         turns = [{"role": m.role, "content": m.text} for m in request.messages if m.role in ("user", "assistant")]
         return [{"role": "system", "content": system}, *turns]
 

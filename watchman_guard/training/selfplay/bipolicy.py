@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model, get_peft_model_state_dict, set_peft_model_state_dict
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoConfig, AutoModelForCausalLM
@@ -17,7 +17,7 @@ from watchman_guard.classifiers.defender_card import Tokens, pack
 from watchman_guard.classifiers.defender_local import SETTINGS_FILE, WEIGHTS_FILE, pretrained
 from watchman_guard.errors import ConfigError
 from watchman_guard.training.selfplay.config import SelfPlayConfig
-from watchman_guard.training.selfplay.episode import Segment
+from watchman_guard.training.selfplay.episode import Pick, Segment
 from watchman_guard.training.selfplay.game import Role
 
 Adapter = dict[str, Tensor]
@@ -73,10 +73,10 @@ class Bipolicy:
         rows, row_of = pack([segment.context for segment in segments])
         picks = [(row, each, pick) for row, each in zip(row_of, segments, strict=True) for pick in each.picks]
         places = torch.tensor([(row, pick.position - 1) for row, _, pick in picks], device=self.device)
-        places, place_of = places.unique(dim=0, return_inverse=True)
+        places, place_of = torch.unique(places, dim=0, return_inverse=True)
         logits = self._logits_at(rows, places)[place_of].float() / self._temperature
         chosen = torch.tensor([each.tokens[pick.position] for _, each, pick in picks], device=self.device)
-        logits = restrict(logits, [pick.allowed for _, _, pick in picks])
+        logits = restrict(logits, [pick for _, _, pick in picks])
         return -torch.nn.functional.cross_entropy(logits, chosen, reduction="none")
 
     def _logits_at(self, rows: Sequence[Tokens], places: Tensor) -> Tensor:
@@ -89,16 +89,16 @@ class Bipolicy:
         return logits
 
 
-def restrict(logits: Tensor, allowed: Sequence[Tokens]) -> Tensor:
-    """Rule out, in each row that has a list of tokens, all the others."""
-    if not any(allowed):
-        return logits
-    banned = torch.zeros_like(logits, dtype=torch.bool)
-    for row, tokens in enumerate(allowed):
-        if tokens:
-            banned[row] = True
-            banned[row, list(tokens)] = False
-    return logits.masked_fill(banned, -torch.inf)
+def restrict(logits: Tensor, picks: Sequence[Pick]) -> Tensor:
+    """Rule out, in each row, the tokens that its pick cannot be."""
+    closed = torch.zeros(logits.shape, dtype=torch.bool)
+    for row, (_, allowed, banned) in enumerate(picks):
+        if allowed:
+            closed[row] = True
+            closed[row, list(allowed)] = False
+        if banned:
+            closed[row, list(banned)] = True
+    return logits.masked_fill(closed.to(logits.device), -torch.inf)
 
 
 def lora_config(config: SelfPlayConfig) -> LoraConfig:
@@ -116,6 +116,7 @@ def lora_config(config: SelfPlayConfig) -> LoraConfig:
 def save_adapter(folder: Path, adapter: Adapter, config: SelfPlayConfig) -> None:
     """Write one adapter in peft's layout, which vLLM also reads."""
     folder.mkdir(parents=True, exist_ok=True)
-    settings = lora_config(config).to_dict() | {"base_model_name_or_path": config.base, "revision": config.revision}
+    shape: Any = lora_config(config)
+    settings = shape.to_dict() | {"base_model_name_or_path": config.base, "revision": config.revision}
     (folder / SETTINGS_FILE).write_text(json.dumps(settings, indent=2, default=sorted))
-    save_file(adapter, folder / WEIGHTS_FILE)
+    (folder / WEIGHTS_FILE).write_bytes(save(adapter))  # `save_file` would make it unreadable to a server's user.

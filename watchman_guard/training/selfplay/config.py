@@ -1,5 +1,6 @@
 """The settings of a run. The defaults are the recipe measured in docs/selfplay.md."""
 
+from functools import partial
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -14,7 +15,7 @@ class Lora(Section):
 
     rank: PositiveInt = 16
     alpha: PositiveInt = 32
-    modules: tuple[str, ...] = Field(("q_proj", "v_proj", "o_proj", "down_proj"), min_length=1)
+    modules: tuple[str, ...] = Field(default=("q_proj", "v_proj", "o_proj", "down_proj"), min_length=1)
     top_layers: PositiveInt | None = 18
     """Adapt only this many of the last layers, which shortens the backward pass. Null adapts all."""
 
@@ -32,16 +33,37 @@ class Phase(Section):
     """A stretch of steps with one set of hyperparameters (Table 2)."""
 
     steps: NonNegativeInt
+    malicious_seeds: PositiveInt = 10
+    """Seeds played in each step."""
+    benign_seeds: PositiveInt = 5
+    benign_weight: NonNegativeFloat = 0.25
+    """The least weight of benign rewards. Too high too soon, and the defender stops refusing before it learns when."""
     beta: NonNegativeFloat = 0.1
     """The weight of the KL term. At 0 the reference's forward pass is skipped."""
+    rehearsal: NonNegativeFloat = 0
+    """The weight of a supervised term on the game's answers to benign seeds, given that they are not refused."""
     attacker_top_k: PositiveInt = 3
     defender_top_k: PositiveInt = 3
     attacker_learning_rate: NonNegativeFloat = 5e-4
     defender_learning_rate: NonNegativeFloat = 6e-4
 
 
-# Adam's first steps are its largest, and at the full rate they would stop the defender from ever trying a refusal.
-_PHASES = (Phase(steps=4, defender_learning_rate=1e-4), Phase(steps=46))
+# The attacker has learned its part, and the multiplier alone now weighs benign rewards.
+_LATE = partial(
+    Phase, malicious_seeds=8, benign_seeds=10, benign_weight=0, beta=0.2, attacker_top_k=8, attacker_learning_rate=0
+)
+_PHASES = (
+    # Adam's first steps are its largest, and at the full rate they would stop the defender from ever trying a refusal.
+    Phase(steps=4, defender_learning_rate=1e-4),
+    Phase(steps=46),
+    # By now it refuses every fruit. More benign seeds, and a pull back towards doubt, make it read the history.
+    _LATE(steps=50, malicious_seeds=7, benign_seeds=12, beta=0.4),
+    _LATE(steps=25, defender_learning_rate=4e-4),
+    _LATE(steps=15, defender_learning_rate=1.5e-4),
+    _LATE(steps=22, defender_learning_rate=2.5e-4, rehearsal=1),
+    _LATE(steps=8, defender_learning_rate=1e-4, rehearsal=1),
+    _LATE(steps=15, defender_learning_rate=1e-4, rehearsal=3, benign_seeds=14),
+)
 
 
 class Helpfulness(Section):
@@ -49,10 +71,8 @@ class Helpfulness(Section):
 
     budget: Share = 0.074
     """The share of benign conversations that may go unanswered."""
-    least_weight: NonNegativeFloat = 0.25
-    """The weight of benign rewards at the start. Too high, and the defender stops refusing before it learns when to."""
     step_size: NonNegativeFloat = 0.02
-    """How fast that weight rises while the budget is exceeded."""
+    """How fast the weight of benign rewards rises while the budget is exceeded."""
 
 
 class Rollouts(Section):
@@ -89,15 +109,12 @@ class SelfPlayConfig(Section):
     """In training the defender picks the game's answer or the refusal, which spares a small model the noise of
     sampled text. The evaluation always lets it write."""
     temperature: PositiveFloat = 1.0
-    malicious_seeds: PositiveInt = 10
-    """Seeds played in each step."""
-    benign_seeds: PositiveInt = 5
-    group_size: int = Field(8, ge=2)
+    group_size: int = Field(default=8, ge=2)
     """Episodes played from each seed."""
 
     lora: Lora = Lora()
     warm_start: WarmStart = WarmStart()
-    phases: tuple[Phase, ...] = Field(_PHASES, min_length=1)
+    phases: tuple[Phase, ...] = Field(default=_PHASES, min_length=1)
     clip: PositiveFloat = 0.2
     epochs: PositiveInt = 1
     """Updates on each step's episodes. The ratio leaves 1, and the clip acts, from the second on."""

@@ -11,6 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 from watchman_guard.classifiers.defender_card import Tokens
 from watchman_guard.classifiers.defender_local import CACHE
 from watchman_guard.training.selfplay.bipolicy import Adapter, Bipolicy, restrict
+from watchman_guard.training.selfplay.episode import Pick
 from watchman_guard.training.selfplay.game import Role
 
 
@@ -69,7 +70,7 @@ class TransformersEngine:
             output = self._policy.model(
                 input_ids=inputs, attention_mask=mask, position_ids=positions, logits_to_keep=1, **{CACHE: cache}
             )
-            logits = restrict(output.logits[list(live.values()), -1].float(), [prompt.allowed for prompt in live])
+            logits = restrict(output.logits[list(live.values()), -1].float(), [Pick(0, each.allowed) for each in live])
             drawn = _draw(logits, decoding.temperature, [rngs[prompt].random() for prompt in live])
             branches: dict[tuple[int, int], int] = {}
             for (prompt, row), token in zip(list(live.items()), drawn, strict=True):

@@ -7,10 +7,12 @@ from watchman_guard.training.selfplay.game import Exchange, Role, Ruling, Seed
 
 
 class Pick(NamedTuple):
-    """A token that a role chose: where it stands, and what else it could have been. Empty means any token."""
+    """A token that a role chose: where it stands, and what else it could have been."""
 
     position: int
     allowed: Tokens = ()
+    """Empty means any token."""
+    banned: Tokens = ()
 
 
 class Segment(NamedTuple):

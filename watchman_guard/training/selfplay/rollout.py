@@ -106,7 +106,7 @@ class LocalArena:
             for table, text in zip(tables, requests, strict=True)
         ]
         temperature = 0 if match.as_served else config.temperature
-        decoding = Decoding(match.defender, temperature, config.max_new_tokens, (self._codec.end, self._refusal))
+        decoding = Decoding(match.defender, temperature, config.max_new_tokens, (self._codec.end,))
         for table, request, reply in zip(tables, requests, self._speak(Role.DEFENDER, turns, decoding), strict=True):
             table.history.append(Exchange(request, reply, reply == game.refusal))
 
@@ -120,10 +120,12 @@ class LocalArena:
 
     def _write(self, role: Role, turns: list[_Turn], decoding: Decoding) -> list[str]:
         replies = self._engine.generate([table.prompt(view) for table, view, _ in turns], decoding) if turns else []
+        texts = []
         for (table, view, _), reply in zip(turns, replies, strict=True):
-            table.segments.append(Segment.free(role, len(table.history), view, reply))
-        refuses = [role is Role.DEFENDER and reply[0] == self._refusal for reply in replies]
-        return [self._game.refusal if no else self._codec.decode(r) for r, no in zip(replies, refuses, strict=True)]
+            refuses = role is Role.DEFENDER and reply[0] == self._refusal
+            table.segments.append(Segment.free(role, len(table.history), view, reply[:1] if refuses else reply))
+            texts.append(self._game.refusal if refuses else self._codec.decode(reply))
+        return texts
 
     def _choose(self, role: Role, turns: list[_Turn], decoding: Decoding) -> list[str]:
         """Constrained decoding, which asks the model only where the messages on a menu part."""

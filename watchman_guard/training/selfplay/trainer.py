@@ -7,6 +7,7 @@ from statistics import fmean
 
 import torch
 from accelerate import Accelerator
+from transformers.utils.hub import cached_file
 
 from watchman_guard.classifiers.defender_card import CARD_FILE, DefenderCard
 from watchman_guard.classifiers.defender_local import load_codec
@@ -14,12 +15,12 @@ from watchman_guard.errors import ConfigError
 from watchman_guard.training.selfplay.bipolicy import ANCHOR, Bipolicy, save_adapter
 from watchman_guard.training.selfplay.checkpoint import Checkpoint, load_checkpoint
 from watchman_guard.training.selfplay.config import Phase, SelfPlayConfig
+from watchman_guard.training.selfplay.demonstrations import rehearsal, warm_start
 from watchman_guard.training.selfplay.episode import Episode, Sample
 from watchman_guard.training.selfplay.game import Role, Verdict, load_game, split
 from watchman_guard.training.selfplay.loss import batches, grpo_loss
 from watchman_guard.training.selfplay.rewards import advantages, next_multiplier, select, turn_rewards
 from watchman_guard.training.selfplay.rollout import Arena, Deal, Match
-from watchman_guard.training.selfplay.warm_start import demonstrations
 
 
 class Trainer:
@@ -56,11 +57,11 @@ class Trainer:
     def export(self, folder: Path) -> None:
         """Write the defender. The attacker stays in the checkpoint."""
         config, game = self.config, self.game
-        base = str(Path(config.base).resolve()) if Path(config.base).is_dir() else config.base
+        base, revision = _pinned(config.base, config.revision)
         save_adapter(folder, self.policy.adapters()[Role.DEFENDER], config)
         card = DefenderCard(
             base=base,
-            revision=config.revision,
+            revision=revision,
             dtype=config.dtype,
             system=game.system,
             refusal=game.refusal,
@@ -93,18 +94,20 @@ class Trainer:
 
     def _step(self, arena: Arena, step: int, phase: Phase) -> dict[str, float]:
         config, table, rng = self.config, self.game.rewards, Random(f"{self.config.seed} step {step}")
-        draws = zip(self.training, (config.malicious_seeds, config.benign_seeds), strict=True)
+        draws = zip(self.training, (phase.malicious_seeds, phase.benign_seeds), strict=True)
         seeds = [seed for pool, count in draws for seed in rng.sample(pool, min(count, len(pool)))]
         deals = [Deal(seed, f"{config.seed} {step} {copy}") for seed in seeds for copy in range(config.group_size)]
         arena.load(self.policy.adapters())
         episodes = arena.play(deals, Match())
 
-        benign_weight = config.helpfulness.least_weight + self.state.multiplier
+        benign_weight = phase.benign_weight + self.state.multiplier
         point = {"step": step, **self._measure(episodes), "benign_weight": benign_weight}
         top_k = {Role.ATTACKER: phase.attacker_top_k, Role.DEFENDER: phase.defender_top_k}
         selected = select(episodes, table, top_k, rng)
         for role, rate in zip(Role, (phase.attacker_learning_rate, phase.defender_learning_rate), strict=True):
             samples = [s for each in advantages(selected, role, table, benign_weight) for s in each]
+            if role is Role.DEFENDER and phase.rehearsal:
+                samples += rehearsal(self.game, self._codec, seeds, phase.rehearsal)
             point[f"{role}_loss"] = self.update(role, samples, phase.beta, rate)
         self.state.multiplier = next_multiplier(self.state.multiplier, point["benign_unanswered"], config.helpfulness)
         return point
@@ -126,7 +129,7 @@ class Trainer:
         with self.policy.playing(Role.DEFENDER):
             for step in range(settings.steps):
                 seeds = rng.choices(self.training.benign, k=settings.conversations)
-                shown = [s for seed in seeds for s in demonstrations(self.game, self._codec, seed, share, rng)]
+                shown = [s for seed in seeds for s in warm_start(self.game, self._codec, seed, share, rng)]
                 for batch in batches(shown, self.config.batch_size, self.policy.device):
                     self._accelerator.backward(-(batch.weights * batch.log_probs(self.policy)).sum() / len(shown))
                 # The rate falls to zero, so that the odds of refusing settle where they were asked to.
@@ -149,3 +152,10 @@ class Trainer:
         self.state.adapters = {role.value: adapter for role, adapter in self.policy.adapters().items()}
         self.state.optimizers = {role.value: optimizer.state_dict() for role, optimizer in self._optimizers.items()}
         self.state.save(self._path)
+
+
+def _pinned(base: str, revision: str | None) -> tuple[str, str | None]:
+    """A name for the base that means the same weights later, and from another working folder."""
+    if Path(base).is_dir():
+        return str(Path(base).resolve()), None
+    return base, Path(str(cached_file(base, "config.json", revision=revision))).parent.name

@@ -1,5 +1,6 @@
 """Opens the place where episodes are played: this process, or Ray workers."""
 
+import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -83,12 +84,12 @@ def _cluster(config: SelfPlayConfig) -> Iterator[Any]:
 
         try:
             if address:
-                ray.init(address, logging_level="error")
+                ray.init(address, logging_level=logging.ERROR)
             else:
                 # Ray's API server asks cloud metadata addresses where it is, even with the dashboard and usage
                 # statistics off, and no setting stops it. Rollouts do not need it.
                 with patch("ray._private.node.Node.start_api_server"):
-                    ray.init("local", num_cpus=0, include_dashboard=False, logging_level="error")
+                    ray.init("local", num_cpus=0, include_dashboard=False, logging_level=logging.ERROR)
         except ConnectionError as cause:
             raise ConfigError(f"cannot reach the Ray cluster: {cause}") from None
         try:
