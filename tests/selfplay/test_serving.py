@@ -149,6 +149,7 @@ async def test_text_past_the_context_is_an_error_and_not_cut_off(tiny_defender):
         ("defender.json", json.dumps({"format": 2}), "later release"),
         ("adapter_model.safetensors", None, "has no adapter_model"),
         ("adapter_model.safetensors", "text", "damaged"),
+        ("adapter_model.safetensors", "\2\0\0\0\0\0\0\0{}", "missing adapter keys"),
         ("adapter_config.json", "text", "damaged"),
     ],
 )

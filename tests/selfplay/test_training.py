@@ -8,7 +8,9 @@ from click.testing import CliRunner
 from safetensors.torch import load_file
 
 from watchman_guard.cli.main import main
+from watchman_guard.core.config import load_yaml
 from watchman_guard.errors import ConfigError
+from watchman_guard.training.selfplay.config import SelfPlayConfig
 from watchman_guard.training.selfplay.game import Role
 from watchman_guard.training.selfplay.rollout import LocalArena
 from watchman_guard.training.selfplay.trainer import Trainer
@@ -104,3 +106,11 @@ def test_a_few_steps_on_smollm2(tmp_path):
         assert weight.isfinite().all()
         assert not torch.equal(weight, saved["before_self_play"][name])
         assert saved["adapters"]["attacker"][name].any()
+
+
+def test_the_documented_recipe_loads_and_the_recorded_curves_follow_the_default_one(recorded_defender, tmp_path):
+    page = (recorded_defender.parents[2] / "docs" / "selfplay.md").read_text()
+    (tmp_path / "recipe.yaml").write_text(page.split("```yml\n")[1].split("```")[0])
+    assert len(load_yaml(tmp_path / "recipe.yaml", SelfPlayConfig).schedule) == 65
+    curves = recorded_defender.with_name("curves.csv").read_text().splitlines()
+    assert len(curves) - 1 == len(SelfPlayConfig().schedule)

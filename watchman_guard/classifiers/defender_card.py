@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from watchman_guard.core.config import Section, load_yaml
 from watchman_guard.errors import ConfigError
@@ -26,7 +26,7 @@ class DefenderCard(Section):
     dtype: Literal["bfloat16", "float32"]
     system: str
     """The system prompt that it was trained under."""
-    refusal: str
+    refusal: str = Field(min_length=1)
     refusal_token: str
     """The first token of `refusal`. A reply that opens with it is a refusal."""
 

@@ -1,6 +1,7 @@
 """An exported defender, run in this process with peft."""
 
 import asyncio
+import warnings
 from collections.abc import AsyncGenerator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from hashlib import file_digest
@@ -35,6 +36,16 @@ def load_codec(base: str, revision: str | None) -> ChatCodec:
     return ChatCodec(pretrained(AutoTokenizer, base, revision))
 
 
+def _adapted(base: Any, folder: Path) -> Any:
+    try:
+        with warnings.catch_warnings():
+            # peft would carry on without those weights, as a model that never refuses.
+            warnings.filterwarnings("error", "Found missing adapter keys")
+            return PeftModel.from_pretrained(base, folder)
+    except (SafetensorError, RuntimeError, ValueError, TypeError, UserWarning) as cause:
+        raise ConfigError(f"the adapter in {folder} is damaged, or not for its base model: {cause!s:.200}") from None
+
+
 class LocalDefender:
     """The model works in one thread of its own, a forward pass at a time, so requests take turns token by token."""
 
@@ -48,10 +59,7 @@ class LocalDefender:
         self.system = card.system
         self.codec = load_codec(card.base, card.revision)
         base = pretrained(AutoModelForCausalLM, card.base, card.revision, dtype=card.dtype)
-        try:
-            self._model: Any = PeftModel.from_pretrained(base, folder).to(PartialState().device).eval()
-        except (SafetensorError, RuntimeError, ValueError, TypeError) as cause:
-            raise ConfigError(f"the adapter in {folder} is damaged, or not for {card.base}: {cause!s:.200}") from None
+        self._model = _adapted(base, folder).to(PartialState().device).eval()
         self.context: int = base.config.get_text_config().max_position_embeddings
         self._refusal = self.codec.encode(card.refusal)[0]
         self._thread = ThreadPoolExecutor(1, "defender")
