@@ -1,17 +1,20 @@
 """Running one compiled encoder."""
 
+import os
 from collections.abc import Callable
 from threading import Lock
 from typing import Generic, TypeVar
 
 import numpy as np
-import onnxruntime
 
 from watchman_guard.classifiers.embedded.backbones import Backbone
 from watchman_guard.classifiers.embedded.cache import encoder_folder, vocabulary_folder
 from watchman_guard.classifiers.embedded.model import Tensors
 from watchman_guard.classifiers.embedded.tokens import Ids, tokenizer
 from watchman_guard.core.state import Vector
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Read on import. Without it, ONNX Runtime reports to its maker.
+import onnxruntime
 
 _POSITIONS = 512
 _CUDA = "CUDAExecutionProvider"
