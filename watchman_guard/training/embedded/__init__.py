@@ -1,0 +1,1 @@
+"""Training the embedded classifier. docs/training.md describes the steps."""

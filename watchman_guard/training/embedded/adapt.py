@@ -1,0 +1,109 @@
+"""Adapting the shipped model's head to a team's own labels, with scikit-learn. The encoders stay as they are.
+
+Two linear probes are fitted on each encoder's embeddings. One flags what the team refuses and the model missed; the
+other excuses what the team allows and the model refused. Ordinary text and stored embeddings of attacks are the
+negatives of both, which keeps each probe narrow.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from random import Random
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.linear_model import LogisticRegression
+
+from watchman_guard.classifiers.embedded.backbones import BACKBONES, HIDDEN, Backbone
+from watchman_guard.classifiers.embedded.model import THRESHOLD, Model, Tensors
+from watchman_guard.classifiers.embedded.reading import Reading
+from watchman_guard.classifiers.embedded.windows import windows
+from watchman_guard.core.state import Vector
+from watchman_guard.training.embedded.rows import Row, written_rows
+
+_ORDINARY = 2000
+_MOST_TEXTS = 2500
+"""Of each kind: linear probes gain little from more, and each costs a pass of both encoders."""
+_STRAY = 0.002
+"""The share of a probe's negatives that it may fire on."""
+_SHARPNESS = 4.0
+_NEVER = np.append(np.zeros(HIDDEN), -100.0)
+
+
+def adapt_head(model: Model, rows: Sequence[Row], seed: int) -> Model:
+    reading, random = Reading(model), Random(seed)
+    embed = cache(lambda backbone, text: reading.embed(reading.router.send(backbone, text)))
+
+    def evidence(text: str) -> Vector:
+        backbone = reading.router.route(text).backbone
+        return reading.head.evidence(backbone, embed(backbone, text))
+
+    def refused(texts: Sequence[str]) -> bool:
+        return reading.head.risk(np.max([evidence(text) for text in texts], axis=0)) >= THRESHOLD
+
+    malicious, benign = (
+        _sample([_windows(row) for row in rows if row.malicious == label], random) for label in (True, False)
+    )
+    allowed = [text for texts in benign for text in texts]
+    ordinary = [text for row in random.sample(list(written_rows()), _ORDINARY) for text in _windows(row)[:2]]
+    missed = [texts for texts in malicious if not refused(texts)]
+    wronged = [max(texts, key=lambda text: reading.head.score(evidence(text))) for texts in benign if refused(texts)]
+    tensors = dict(model.tensors)
+    for backbone in BACKBONES:
+        bags = [np.array([embed(backbone, text) for text in texts]) for texts in missed]
+        usual = [embed(backbone, text) for text in ordinary]
+        attacks = [
+            *model.part(backbone.name)["attacks"],
+            *(embed(backbone, text) for texts in malicious for text in texts),
+        ]
+        flag = _probe_bags(bags, usual + [embed(backbone, text) for text in allowed])
+        excuse = _probe([embed(backbone, text) for text in wronged], attacks + usual)
+        tensors |= _stored(
+            backbone, np.array([flag, excuse]), _telling_tokens(reading, backbone, missed, allowed + ordinary)
+        )
+    return Model(model.about, tensors)
+
+
+def _windows(row: Row) -> list[str]:
+    """In a malicious row the user's turns carry the label. In a benign one, all of it is benign."""
+    texts = row.turns if row.malicious and row.turns else [fragment.text for fragment in row.fragments]
+    return [window for text in texts for window in windows(text)]
+
+
+def _sample(conversations: list[list[str]], random: Random) -> list[list[str]]:
+    random.shuffle(conversations)
+    before = np.cumsum([0, *map(len, conversations)])
+    return [texts for texts, count in zip(conversations, before, strict=False) if texts and count < _MOST_TEXTS]
+
+
+def _probe_bags(bags: Sequence[Vector], negatives: Sequence[Vector]) -> NDArray[np.float64]:
+    """The label belongs to a conversation, so the second fit takes from each the window that the first found best."""
+    rough = _probe([embedding for bag in bags for embedding in bag], negatives)
+    return _probe([bag[np.argmax(bag @ rough[:-1])] for bag in bags], negatives)
+
+
+def _probe(positives: Sequence[Vector], negatives: Sequence[Vector]) -> NDArray[np.float64]:
+    """The weights, then the bias."""
+    if not positives:
+        return _NEVER
+    labels = [1] * len(positives) + [0] * len(negatives)
+    fitted = LogisticRegression(C=10, class_weight="balanced", max_iter=500).fit([*positives, *negatives], labels)
+    margin = max(0.0, np.quantile(fitted.decision_function(negatives), 1 - _STRAY))
+    return _SHARPNESS * np.append(fitted.coef_[0], fitted.intercept_[0] - margin)
+
+
+def _telling_tokens(reading: Reading, backbone: Backbone, missed: list[list[str]], benign: list[str]) -> list[int]:
+    """The first pass knows nothing of a team's subject, so it is given the tokens that stand out in it."""
+    flagged, usual = (
+        Counter(token for text in texts for token in set(reading.router.tokenize(backbone, text).tolist()))
+        for texts in ([" ".join(texts) for texts in missed], benign)
+    )
+    return [token for token, count in flagged.items() if count / len(missed) > 10 * (usual[token] + 1) / len(benign)]
+
+
+def _stored(backbone: Backbone, probes: NDArray[np.float64], tokens: list[int]) -> Tensors:
+    return {
+        f"{backbone.name}.head.team.weight": probes[:, :-1].astype(np.float32),
+        f"{backbone.name}.head.team.bias": probes[:, -1].astype(np.float32),
+        f"{backbone.name}.head.team.tokens": np.array(sorted(tokens), np.int32),
+    }
