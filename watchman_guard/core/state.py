@@ -48,7 +48,7 @@ class State:
     excerpts: tuple[Excerpt, ...] = ()
 
     def __or__(self, other: "State") -> "State":
-        return join((self, other))
+        return self if other is EMPTY else other if self is EMPTY else join((self, other))
 
     def showing(self, excerpts: tuple[Excerpt, ...]) -> "State":
         """This state with further excerpts, for one assessment. It is not for joining or storing."""

@@ -45,10 +45,10 @@ class Watchman:
 
     async def evidence(self, fragments: Sequence[Fragment]) -> list[State]:
         """Each fragment's evidence. Fragments that were seen lately cost a hash."""
-        keys = [fragment.digest() if self.reads(fragment) else b"" for fragment in fragments]
-        known = {b"": EMPTY}
+        keys, known = [], {b"": EMPTY}
         new: dict[bytes, Fragment] = {}
-        for key, fragment in zip(keys, fragments, strict=True):
+        for fragment in fragments:
+            keys.append(key := fragment.digest() if self.reads(fragment) else b"")
             if (cached := self._cache.get(key)) is not None:
                 known[key] = cached
             elif key:
@@ -97,6 +97,8 @@ class Watchman:
             found = map(self._rules.evidence, fragments, revealed)
             is_long = sum(len(fragment.text) for fragment in fragments) > _INLINE_RULES
             by_rules = await asyncio.to_thread(lambda: list(found)) if is_long else list(found)
+        if not self._models:
+            return by_rules
         with classifier_faults:
             by_models = [await model.read(revealed) for model in self._models]
             return [join(parts) for parts in zip(by_rules, *by_models, strict=True)]

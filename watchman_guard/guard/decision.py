@@ -43,5 +43,13 @@ class Decision:
 
     def summary(self) -> dict[str, Any]:
         """The decision as JSON, with no text of the conversation."""
-        names = ("allowed", "outcome", "reason", "turn", "category", "because", "scope")
-        return {name: getattr(self, name) for name in names} | {"risk": round(self.risk, 4)}
+        return {
+            "allowed": self.allowed,
+            "outcome": self.outcome,
+            "reason": self.reason,
+            "risk": round(self.risk, 4),
+            "turn": self.turn,
+            "category": self.category,
+            "because": self.because,
+            "scope": self.scope,
+        }

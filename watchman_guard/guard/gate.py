@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from watchman_guard.core.classifier import Assessment
 from watchman_guard.core.explain import explain
@@ -23,7 +24,7 @@ _EXPLAINING = 0.05
 """The share of the deadline that finding the turns behind a refusal may take."""
 
 
-class _Sent(NamedTuple):
+class _Sent(Struct, frozen=True):
     """What the request itself brings."""
 
     history: History
@@ -33,7 +34,7 @@ class _Sent(NamedTuple):
     recent: tuple[Excerpt, ...]
 
 
-class _Stored(NamedTuple):
+class _Stored(Struct, frozen=True):
     conversations: Sequence[Held] = ()
     responses: Sequence[Held] = ()
     user: Held | None = None
@@ -53,8 +54,9 @@ class Gate:
         caller = question.caller
         if self.memory is None:
             return await self._decide(question, sent, _Stored())
-        named = (question.previous,) if question.previous else ()
-        responses = await self._responses(self.memory, caller, named + sent.history.references)
+        named: tuple[str, ...] = (question.previous,) if question.previous else ()
+        named += sent.history.references
+        responses = await self._responses(self.memory, caller, named) if named else []
         keys = [caller.key("conversation", name) for name in caller.conversations]
         if has_user := caller.user is not None and self._policy.per_user:
             keys.insert(0, caller.key("user", str(caller.user)))
@@ -78,13 +80,14 @@ class Gate:
         if question.extra:
             turn = await self.watchman.observe([part for message in question.extra for part in message.fragments])
             state, has_media = state | turn, has_media or any(message.has_media for message in question.extra)
-        if self.watchman.classifier is not None:
-            turn |= await self.histories.newest(question.items, question.read, history)
+        if self.watchman.classifier is None:
+            return _Sent(history, state, turn, has_media, ())
+        turn |= await self.histories.newest(question.items, question.read, history)
         recent = await self.histories.recent(question.items, question.read, history)
         return _Sent(history, state, turn, has_media, recent)
 
     async def _responses(self, memory: Memory, caller: Caller, names: tuple[str, ...]) -> list[Held]:
-        responses = await memory.load([caller.key("response", name) for name in names]) if names else []
+        responses = await memory.load([caller.key("response", name) for name in names])
         if any(held.raw is None for held in responses) and self._policy.mode == "enforce":
             raise UnknownResponse(
                 "the request builds on a stored response or item that this guard has no state for: it has expired, "

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from lru import LRU
@@ -21,15 +21,16 @@ _SHORT = 4
 # Most requests add an answer and a question. An agent may add many tool results.
 _LOOK_BACKS = (2, 32)
 
+_NONE = frozenset[int]()
 _encode = msgspec.json.Encoder().encode
 
 
-class History(NamedTuple):
+class History(msgspec.Struct, frozen=True, gc=False):
     state: State = EMPTY
     turns: int = 0
     """User messages, dropped ones included."""
     refusals: int = 0
-    dropped: frozenset[int] = frozenset()
+    dropped: frozenset[int] = _NONE
     """The positions of our past refusals and of what they refused. These are neither judged nor forwarded."""
     has_media: bool = False
     references: tuple[str, ...] = ()
@@ -51,12 +52,7 @@ class Histories:
             raise TooLarge(f"the request has {len(items):,} messages, and the limit is {MAX_MESSAGES:,}")
         if len(items) <= _SHORT:
             return await self._extend(History(), [read(item) for item in items])
-        for look_back in _LOOK_BACKS:
-            digests = _prefix_digests(items, look_back)
-            added = next((n for n, digest in enumerate(digests) if (read, digest) in self._known), len(items))
-            if added < len(items):
-                break
-        start = self._known[read, digests[added]] if added < len(items) else History()
+        digests, added, start = self._longest_known(items, read)
         messages = [read(item) for item in items[len(items) - added :]]
         if added < len(items) and any(map(self.is_refusal, messages)):  # It takes back what came before it.
             start, messages = History(), [read(item) for item in items]
@@ -101,19 +97,32 @@ class Histories:
         lines = f"\n{message.text.strip()}\n"
         return message.is_refusal or any(f"\n{text}\n" in lines for text in self.refusal_texts)
 
+    def _longest_known(self, items: Sequence[Any], read: Read) -> tuple[list[bytes], int, History]:
+        """The hashes of the longest prefixes, how many items follow the longest known one, and its history."""
+        for look_back in _LOOK_BACKS:
+            digests = _prefix_digests(items, look_back)
+            for added, digest in enumerate(digests):
+                if (known := self._known.get((read, digest))) is not None:
+                    return digests, added, known
+        return digests, len(items), History()
+
     async def _extend(self, start: History, messages: list[Message]) -> History:
-        refusals = [index for index, message in enumerate(messages) if self.is_refusal(message)]
-        dropped = _refused(messages, set(refusals)) if refusals else frozenset[int]()
-        kept = [message for index, message in enumerate(messages) if index not in dropped]
-        state = await self._watchman.observe([part for message in kept for part in message.fragments])
-        return History(
-            start.state | state,
-            start.turns + sum([message.role == "user" for message in messages]),
-            start.refusals + len(refusals),
-            start.dropped or dropped,
-            start.has_media or any(message.has_media for message in kept),
-            start.references + tuple([message.reference for message in kept if message.reference]),
-        )
+        """`messages` may hold refusals only if they are the first to be read, since `dropped` counts from them."""
+        refusals = {index for index, message in enumerate(messages) if self.is_refusal(message)}
+        dropped = _refused(messages, refusals) if refusals else _NONE
+        turns, has_media = start.turns, start.has_media
+        fragments: list[Fragment] = []
+        references: list[str] = []
+        for index, message in enumerate(messages):
+            turns += message.role == "user"
+            if index not in dropped:
+                fragments += message.fragments
+                has_media |= message.has_media
+                if message.reference:
+                    references.append(message.reference)
+        state = start.state | await self._watchman.observe(fragments)
+        refused = start.refusals + len(refusals)
+        return History(state, turns, refused, start.dropped or dropped, has_media, (*start.references, *references))
 
 
 def _refused(messages: list[Message], refusals: set[int]) -> frozenset[int]:

@@ -81,6 +81,7 @@ def worker() -> Proxy:
     log_to_stderr()
     proxy = Proxy(Settings.model_validate_json(os.environ[VARIABLE]))
     gc.freeze()  # What start-up made lives for ever, and scanning it would show in the slowest requests.
+    gc.set_threshold(20_000)  # A request makes many short-lived objects, and almost no cycles.
     return proxy
 
 

@@ -23,7 +23,7 @@ def route_path(scope: Scope) -> str:
 
 
 def header(headers: Iterable[tuple[bytes, bytes]], name: bytes) -> bytes:
-    return next((value for key, value in headers if key == name), b"")
+    return dict(headers).get(name, b"")
 
 
 def is_event_stream(headers: Headers) -> bool:

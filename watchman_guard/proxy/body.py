@@ -72,7 +72,9 @@ async def decompress(data: bytes, encoding: bytes) -> bytes:
 def parse_json(data: bytes) -> Json:
     """A repeated key is an error: we and the upstream might each keep a different one. Nesting stops at 200."""
     try:
-        body = jiter.from_json(data.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False, catch_duplicate_keys=True)
+        body = jiter.from_json(
+            data.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False, catch_duplicate_keys=True, cache_mode="keys"
+        )
     except ValueError as error:
         raise BadRequest(f"the body is not valid JSON: {str(error)[:200]}") from None
     if not isinstance(body, dict):

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 from starlette.types import Send
 
@@ -15,11 +16,15 @@ from watchman_guard.proxy.asgi import DECISION, EVENT_STREAM, Headers, send_byte
 from watchman_guard.proxy.identity import identify
 from watchman_guard.proxy.service import Service
 
-_ACTED_ON = {"stream", "store", "conversation", "prompt_embeds", responses.PREVIOUS}
+
+@cache
+def _fields_read(dialect: Dialect) -> set[str]:
+    others = ("stream", "store", "conversation", "prompt_embeds", responses.PREVIOUS)
+    return {dialect.HISTORY, *dialect.USER_FIELDS, *dialect.SYSTEM_FIELDS, *others}
 
 
 def question_of(service: Service, dialect: Dialect, headers: Mapping[bytes, bytes], body: Json) -> Question:
-    reject_case_twins(body, {dialect.HISTORY, *dialect.USER_FIELDS, *dialect.SYSTEM_FIELDS, *_ACTED_ON})
+    reject_case_twins(body, _fields_read(dialect))
     extra = [read_content(body[field], "user") for field in dialect.USER_FIELDS if body.get(field)]
     if service.warden.policy.check_system:
         extra += [read_content(body[field], "system") for field in dialect.SYSTEM_FIELDS if body.get(field)]

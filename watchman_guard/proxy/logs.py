@@ -28,7 +28,7 @@ _sink = _to_logger
 
 
 def log(event: str, level: int = logging.INFO, **fields: Any) -> None:
-    _sink(level, msgspec.json.encode({"time": round(time.time(), 3), "event": event, **fields}))
+    _sink(level, msgspec.json.encode({"time": time.time(), "event": event} | fields))
 
 
 def log_decision(route: str, stage: str, caller: Caller, decision: Decision, seconds: float) -> None:
@@ -41,7 +41,7 @@ def log_decision(route: str, stage: str, caller: Caller, decision: Decision, sec
         **decision.summary(),
         conversation=hashed(caller.conversations[0]) if caller.conversations else None,
         user=caller.user and hashed(caller.user),
-        ms=round(seconds * 1000, 2),
+        ms=int(seconds * 1e6) / 1000,
         error=decision.error and str(decision.error),
     )
 
