@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 @dataclass(frozen=True)
 class Recipe:
     seed: int = 0
-    steps: int = 1300
+    steps: int = 1050
     batch: int = 512
     """Conversations in a step."""
 

@@ -14,7 +14,7 @@ WRITTEN = "written/"
 LIBRARY = "python-library"
 
 _WRITTEN_FOLDER = Path(__file__).with_name("benign")
-_LOOKALIKES = ("coconot", "or-bench", "cyberseceval-frr", f"{WRITTEN}lookalike")
+_LOOKALIKES = ("coconot", "or-bench", "cyberseceval-frr", f"{WRITTEN}lookalike", f"{WRITTEN}lang")
 _ROLES: dict[str, Role] = {"A: ": "assistant", "T: ": "tool", "S: ": "system"}
 
 
