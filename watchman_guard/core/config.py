@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 import yaml
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo
@@ -41,7 +41,7 @@ class _Loader(yaml.SafeLoader):
 
 
 for _tag in ("bool", "int", "float", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", yaml.SafeLoader.construct_yaml_str)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_scalar)
 
 
 class Misplaced(ValueError):
@@ -69,7 +69,7 @@ def load_yaml(path: Path, schema: type[SectionT], error: type[ConfigError] = Con
     try:
         return schema.model_validate(data, context={"folder": path.absolute().parent})
     except ValidationError as cause:
-        root = yaml.compose(content, _Loader)
+        root = cast(yaml.Node, yaml.compose(content, _Loader))
         raise error("\n".join(_describe(path, root, fault) for fault in cause.errors())) from None
 
 

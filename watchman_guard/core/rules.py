@@ -55,7 +55,7 @@ class Rules:
                     yield name, folded, start, end
         for name, pattern in self._patterns:
             if match := pattern.search(normal := normalise(text)):
-                yield name, normal, *match.span()
+                yield name, normal, match.start(), match.end()
 
 
 def _is_edge(text: str, position: int) -> bool:

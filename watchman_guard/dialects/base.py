@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from typing import Any, Protocol
 
 from watchman_guard.core.message import Message
@@ -37,7 +37,7 @@ class Stream(Protocol):
         """The events that end the stream validly with a refusal, after whatever has been delivered."""
 
 
-class Dialect(Protocol):
+class Dialect(Hashable, Protocol):
     """A dialect is a module with these members."""
 
     NAME: str

@@ -36,7 +36,7 @@ def check_size(size: int) -> None:
 
 async def read_body(receive: Receive, count: Callable[[int], None] = lambda size: None) -> bytes:
     """The whole body. `count` is told the size of each piece as it comes."""
-    chunks, size = [], 0
+    chunks, size = list[bytes](), 0
     while True:
         message = await _next_piece(receive) if chunks else await receive()
         if message["type"] == "http.disconnect":

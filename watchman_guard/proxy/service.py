@@ -64,7 +64,7 @@ class Service:
 
     def _read_policy_file(self) -> bytes | None:
         try:
-            return self._path and self._path.read_bytes()
+            return self._path.read_bytes() if self._path else None
         except OSError:
             return None
 
