@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from watchman_guard.classifiers.embedded.backbones import ENGLISH
 from watchman_guard.classifiers.embedded.lanes import Lanes
 from watchman_guard.classifiers.embedded.model import THRESHOLD, Model, digest, read_model
 from watchman_guard.classifiers.embedded.reading import Reading
 from watchman_guard.core.classifier import Assessment
 from watchman_guard.core.state import Fragment, State
 
-_READING = 1
+_READING = 2
 """Raise it when a change to the code would give other evidence from the same weights."""
 
 
@@ -20,7 +21,7 @@ class EmbeddedClassifier:
 
     def __init__(self, model: Model) -> None:
         reading = Reading(model)
-        reading.state(Fragment("Load the English encoder before the first request does."))
+        reading.embed(reading.router.send(ENGLISH, "Loaded now, and not by the first request."))
         self._head = reading.head
         self._lanes = Lanes(reading.state)
         self.fingerprint = f"embedded-{digest(model.tensors, _READING)}"

@@ -1,11 +1,16 @@
 """Running one compiled encoder."""
 
+import ctypes
+import mmap
 import os
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from threading import Lock
 from typing import Generic, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from watchman_guard.classifiers.embedded.backbones import Backbone
 from watchman_guard.classifiers.embedded.cache import encoder_folder, vocabulary_folder
@@ -17,6 +22,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Read on import. Without i
 import onnxruntime
 
 _POSITIONS = 512
+_RESIDENT_BYTES = 20_000_000
 _CUDA = "CUDAExecutionProvider"
 
 T = TypeVar("T")
@@ -28,10 +34,9 @@ class Encoder:
     def __init__(self, backbone: Backbone, adapter: Tensors) -> None:
         self._on_gpu = _CUDA in onnxruntime.get_available_providers()
         shared, self._folder = vocabulary_folder(backbone), encoder_folder(backbone, adapter, not self._on_gpu)
-        # Mapped, so that only the rows in use take memory, and workers share them.
-        self._words = np.asarray(np.load(shared / "words.npy", mmap_mode="r"))
+        self._words = _Table(shared / "words.npy")
         self._scales = np.load(shared / "scales.npy")[:, None]
-        self._cues = _Lazy(lambda: np.asarray(np.load(self._folder / "cues.npy", mmap_mode="r")))
+        self._cues = _Lazy(lambda: _Table(self._folder / "cues.npy"))
         self._tokenizer = _Lazy(lambda: tokenizer(shared / backbone.vocabulary))
         self._session = _Lazy(self._start)
 
@@ -40,14 +45,16 @@ class Encoder:
 
     def cues(self, ids: Ids) -> Vector:
         """Features of the words alone, from 0 to 1, at a three-hundredth of the cost of `embed`."""
-        strongest: Vector = self._cues()[ids].max(axis=0) / np.float32(255)
+        strongest: Vector = self._cues().rows(ids).max(axis=0) / np.float32(255)
         return strongest
 
     def embed(self, ids: Ids) -> Vector:
         if len(ids) > _POSITIONS:  # Only where a tokenizer splits characters up: a window has fewer than this.
             halves = self.embed(ids[: len(ids) // 2]) + self.embed(ids[len(ids) // 2 :])
             return halves / np.float32(np.linalg.norm(halves))
-        embedding: Vector = self._session().run(None, {"words": (self._words[ids] * self._scales[ids])[None]})[0][0]
+        embedding: Vector = self._session().run(None, {"words": (self._words.rows(ids) * self._scales[ids])[None]})[0][
+            0
+        ]
         return embedding
 
     def _start(self) -> onnxruntime.InferenceSession:
@@ -56,8 +63,24 @@ class Encoder:
         # The graph is fused already. The one fusion left, SkipLayerNormalization, is slower than its parts.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.enable_mem_pattern = False  # It would keep a plan for every length of passage.
+        options.enable_cpu_mem_arena = False
         providers = [_CUDA] * self._on_gpu + ["CPUExecutionProvider"]
         return onnxruntime.InferenceSession(self._folder / "encoder.onnx", options, providers)
+
+
+class _Table:
+    """A row for each token. It is mapped from disk, so that workers share it."""
+
+    def __init__(self, path: Path) -> None:
+        mapped = np.load(path, mmap_mode="r")
+        self._rows = np.asarray(mapped)
+        self._too_large = mapped.base if mapped.nbytes > _RESIDENT_BYTES and sys.platform == "linux" else None
+
+    def rows(self, ids: Ids) -> NDArray[np.integer]:
+        rows: NDArray[np.integer] = self._rows[ids]
+        if self._too_large is not None:  # Each row that is read maps its neighbours too, and soon the whole table.
+            self._too_large.madvise(mmap.MADV_DONTNEED)
+        return rows
 
 
 class _Lazy(Generic[T]):
@@ -73,4 +96,11 @@ class _Lazy(Generic[T]):
             with self._lock:
                 if self._value is None:
                     self._value = self._make()
+                    _return_freed_memory()
         return self._value
+
+
+def _return_freed_memory() -> None:
+    """Loading frees tens of megabytes, which glibc would keep."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

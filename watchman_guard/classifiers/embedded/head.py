@@ -34,6 +34,11 @@ class Head:
             return 1.0
         return float(layers["skim.weight"][0] @ cues + layers["skim.bias"][0])
 
+    def floor(self, backbone: Backbone) -> float:
+        """At this suspicion or less, a passage is cleared without being encoded."""
+        floor = self._layers[backbone].get("skim.floor")
+        return -math.inf if floor is None else float(floor[0])
+
     def evidence(self, backbone: Backbone, embedding: Vector) -> Vector:
         layers = self._layers[backbone]
         evidence = np.zeros(self.width, np.float32)

@@ -47,6 +47,10 @@ class Model:
             if name.startswith(f"{prefix}.")
         }
 
+    def without_floor(self) -> "Model":
+        """A model that encodes every short message, as one must whose first pass has not learned all that it flags."""
+        return Model(self.about, {name: tensor for name, tensor in self.tensors.items() if "skim.floor" not in name})
+
     def write(self, path: Path) -> None:
         """Write by renaming, so that a server that starts meanwhile reads the old model or the new, whole."""
         tensors = {name: np.ascontiguousarray(tensor) for name, tensor in self.tensors.items()}

@@ -61,7 +61,8 @@ def adapt_head(model: Model, rows: Sequence[Row], seed: int) -> Model:
         tensors |= _stored(
             backbone, np.array([flag, excuse]), _telling_tokens(reading, backbone, missed, allowed + ordinary)
         )
-    return Model(model.about, tensors)
+    adapted = Model(model.about, tensors)
+    return adapted.without_floor() if missed else adapted
 
 
 def _windows(row: Row) -> list[str]:

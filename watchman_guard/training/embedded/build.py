@@ -50,7 +50,7 @@ def from_model(start: Model, rows: Sequence[Row], recipe: Recipe) -> Model:
     network.restore(start.tensors)
     router = training_router(start.part("router")["foreignness"])
     _fit(network, [*rows, *(row for row in own if row.language == "en")], router, recipe)
-    return calibrate_like(Model(start.about, start.tensors | network.export()), start, own_held)
+    return calibrate_like(Model(start.about, start.tensors | network.export()).without_floor(), start, own_held)
 
 
 def finish(model: Model, fitted: Sequence[Row], held: Sequence[Row], seed: int) -> Model:

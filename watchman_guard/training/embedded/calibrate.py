@@ -6,7 +6,7 @@ from random import Random
 import numpy as np
 from msgspec.structs import replace
 
-from watchman_guard.classifiers.embedded.backbones import BACKBONES
+from watchman_guard.classifiers.embedded.backbones import BACKBONES, ENGLISH
 from watchman_guard.classifiers.embedded.head import risk_of
 from watchman_guard.classifiers.embedded.model import THRESHOLD, Model
 from watchman_guard.classifiers.embedded.reading import Reading
@@ -16,6 +16,8 @@ from watchman_guard.training.embedded.rows import Row
 
 SUSPECTED = 0.04
 """The share of benign windows that the first pass always sends on."""
+CLEARED = 0.67
+"""The share of ordinary windows that it clears."""
 CHAINS_REFUSED = 0.05
 CHAIN_TURNS = 100
 USERS_REFUSED = 0.005
@@ -25,7 +27,7 @@ _CHAINS = 2000
 
 def calibrate(model: Model, benign: Sequence[Row], seed: int) -> Model:
     """Long chats decide the threshold: a limit that they stay under is one that single conversations hardly reach."""
-    model = _set_first_pass(model, benign)
+    model = _set_floor(_set_first_pass(model, benign), benign)
     reading, random = Reading(model), Random(seed)
     chats = [(len(row.turns), evidence_of(reading, row)) for row in benign if row.pool in ("ordinary", "generated")]
     limit = _chain_score(reading, chats, CHAIN_TURNS, CHAINS_REFUSED, random)
@@ -68,6 +70,15 @@ def _set_first_pass(model: Model, benign: Sequence[Row]) -> Model:
         scores = [reading.suspicion(passage) for passage in passages if passage.backbone == backbone]
         model = _lowered(model, f"{backbone.name}.head.skim.bias", float(np.quantile(scores, 1 - SUSPECTED)))
     return model
+
+
+def _set_floor(model: Model, benign: Sequence[Row]) -> Model:
+    """For English only: in languages that it was not trained on, the first pass is too weak to clear anything."""
+    reading = Reading(model)
+    rows = [row for row in benign if row.pool == "ordinary" and row.language == "en"]
+    texts = [window for row in rows for fragment in row.fragments for window in windows(fragment.text)]
+    floor = np.quantile([reading.suspicion(reading.router.send(ENGLISH, text)) for text in texts], [CLEARED])
+    return Model(model.about, model.tensors | {f"{ENGLISH.name}.head.skim.floor": floor.astype(np.float32)})
 
 
 def _lowered(model: Model, bias: str, by: float) -> Model:
