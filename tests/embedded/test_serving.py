@@ -2,6 +2,7 @@ import asyncio
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 import numpy as np
@@ -11,8 +12,10 @@ from hypothesis import strategies as st
 
 from watchman_guard.bench.attacks import document
 from watchman_guard.classifiers import embedded
+from watchman_guard.classifiers.embedded import encoder
 from watchman_guard.classifiers.embedded.backbones import ENGLISH, MULTILINGUAL
-from watchman_guard.classifiers.embedded.cache import cache_folder
+from watchman_guard.classifiers.embedded.cache import cache_folder, encoder_folder, vocabulary_folder
+from watchman_guard.classifiers.embedded.model import read_model
 from watchman_guard.classifiers.embedded.windows import sentences
 from watchman_guard.core.state import EMPTY, Fragment, join
 from watchman_guard.data import read_conversations
@@ -110,6 +113,18 @@ def test_any_text_gives_a_risk(reading, text):
 )
 def test_text_goes_to_the_encoder_for_its_language(reading, text, backbone):
     assert reading.router.route(text).backbone == backbone
+
+
+def test_workers_that_start_together_share_one_unquantised_graph_for_a_gpu(reading, monkeypatch, tmp_path):
+    shared = vocabulary_folder(ENGLISH)
+    (tmp_path / shared.name).symlink_to(shared)
+    monkeypatch.setenv("WATCHMAN_CACHE", str(tmp_path))
+    adapter = read_model().part("english.adapter")
+    with ThreadPoolExecutor(3) as workers:
+        (folder,) = set(workers.map(lambda _: encoder_folder(ENGLISH, adapter, quantised=False), range(3)))
+    monkeypatch.setattr(encoder, "encoder_folder", lambda *_: folder)
+    passage = reading.router.route(ORDINARY[0])
+    assert encoder.Encoder(ENGLISH, adapter).embed(passage.ids) @ reading.embed(passage) > 0.98
 
 
 def test_one_classifier_serves_several_event_loops(classifier):

@@ -12,7 +12,7 @@ from watchman_guard.classifiers.embedded.reading import Reading
 from watchman_guard.core.classifier import Assessment
 from watchman_guard.core.state import Fragment, State
 
-_READING = 2
+_READING = 3
 """Raise it when a change to the code would give other evidence from the same weights."""
 
 

@@ -41,6 +41,7 @@ def write_encoder(folder: Path, backbone: Backbone, adapter: Tensors, quantised:
 if __name__ == "__main__":
     step, arguments = pickle.load(sys.stdin.buffer)  # From our parent process alone.
     try:
-        {"vocabulary": write_vocabulary, "encoder": write_encoder}[step](*arguments)
+        write = write_vocabulary if step == "vocabulary" else write_encoder
+        write(*arguments)
     except (WatchmanError, OSError) as error:
         sys.exit(str(error))

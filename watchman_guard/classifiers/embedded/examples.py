@@ -11,7 +11,7 @@ from watchman_guard.classifiers.embedded.windows import sentences, windows
 from watchman_guard.core.disguises import reveal
 from watchman_guard.core.state import Fragment, State, Vector
 
-DEFAULT_SIMILARITY = 0.6
+DEFAULT_SIMILARITY = 0.5
 
 
 class ExampleReader:

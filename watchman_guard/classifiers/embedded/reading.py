@@ -1,11 +1,12 @@
 """Which passages of a text the encoders read, and the state that they add up to."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable
+from itertools import filterfalse
 
 import numpy as np
 
-from watchman_guard.classifiers.embedded.backbones import BACKBONES, Backbone
+from watchman_guard.classifiers.embedded.backbones import BACKBONES, ENGLISH, Backbone
 from watchman_guard.classifiers.embedded.encoder import Encoder
 from watchman_guard.classifiers.embedded.head import Head
 from watchman_guard.classifiers.embedded.lanes import Checkpoint, carry_on
@@ -14,7 +15,11 @@ from watchman_guard.classifiers.embedded.tokens import Passage, Router
 from watchman_guard.classifiers.embedded.windows import WINDOW, sentences, windows
 from watchman_guard.core.state import Excerpt, Fragment, State, Vector, join
 
-_MOST_UNSUSPECTED = 32
+Scored = list[tuple[float, Passage]]
+
+_MOST_WINDOWS = 16
+_MOST_SPLIT = 150
+_MOST_SENTENCES = 40
 
 
 class Reading:
@@ -40,28 +45,35 @@ class Reading:
         # Nothing was worth encoding. A judge's memory, or the next model, may still want the text.
         return State(vector=self._nothing, excerpts=(Excerpt(self._least_risk, start, fragment.role),))
 
-    def passages(self, fragment: Fragment, checkpoint: Checkpoint = carry_on) -> Iterator[Passage]:
-        """Every window that the first pass suspects, and the best few of those that it does not clear.
-
-        Suspected windows are not rationed, so decoys cost time but cannot crowd a piece out. A suspected sentence
-        is read alone too, so that its neighbours cannot dilute it.
-        """
-        scored: dict[Backbone, list[tuple[float, Passage]]] = defaultdict(list)
-        for window in windows(fragment.text):
-            checkpoint()
-            passage = self.router.route(window)
-            scored[passage.backbone].append((self.suspicion(passage), passage))
-        chosen = [
-            passage
-            for backbone, found in scored.items()
-            for rank, (score, passage) in enumerate(sorted(found, key=lambda pair: -pair[0]))
-            if score > 0 or (rank < _allowance(fragment, len(found)) and score > self.head.floor(backbone))
+    def passages(self, fragment: Fragment, checkpoint: Checkpoint = carry_on) -> list[Passage]:
+        """Windows, and then parts of windows alone, so that their neighbours cannot dilute them."""
+        texts = windows(fragment.text)
+        whole = self._uncleared(texts, checkpoint)
+        parts = dict.fromkeys(part for window in _chosen(whole, _MOST_SPLIT) for part in self._parts(window))
+        alone = self._uncleared(filterfalse(set(texts).__contains__, parts), checkpoint)
+        # A user's turn is read in full unless it is long. Answers are many, and seldom forged.
+        least = 4 if fragment.role == "user" else 1
+        return [
+            *_chosen(whole, min(least + len(texts) // 8, _MOST_WINDOWS)),
+            *_chosen(alone, min(len(texts) // 2 - 4, _MOST_SENTENCES)),
         ]
-        yield from chosen
-        seen = {passage.text for passage in chosen}
-        for sentence in dict.fromkeys(sentence for passage in chosen for sentence in sentences(passage.text)):
-            if sentence not in seen and self.suspicion(alone := self.router.route(sentence)) > 0:
-                yield alone
+
+    def _uncleared(self, texts: Iterable[str], checkpoint: Checkpoint) -> Scored:
+        scored = []
+        for text in texts:
+            checkpoint()
+            passage = self.router.route(text)
+            if (suspicion := self.suspicion(passage)) > self.head.floor(passage.backbone):
+                scored.append((suspicion, passage))
+        return scored
+
+    def _parts(self, window: Passage) -> list[str]:
+        """Its sentences, and where it mixes languages, what is left without the English ones."""
+        parts = sentences(window.text)
+        if window.backbone == ENGLISH or len(parts) == 1:
+            return parts
+        foreign = [part for part in parts if self.router.route(part).backbone != ENGLISH]
+        return [*parts, "\n".join(foreign)] if foreign else parts
 
     def suspicion(self, passage: Passage) -> float:
         return self.head.suspicion(passage, self._encoders[passage.backbone].cues(passage.ids))
@@ -70,6 +82,15 @@ class Reading:
         return self._encoders[passage.backbone].embed(passage.ids)
 
 
-def _allowance(fragment: Fragment, count: int) -> int:
-    """How many of `count` windows of one encoder may be read without being suspected."""
-    return min((4 if fragment.role == "user" else 1) + count // 8, _MOST_UNSUSPECTED)
+def _chosen(scored: Scored, allowance: int) -> list[Passage]:
+    """All that the first pass suspects, and for each encoder its best `allowance` in any case.
+
+    Suspected passages are not rationed, so decoys cost time but cannot crowd a piece out.
+    """
+    ranks: Counter[Backbone] = Counter()
+    chosen = []
+    for suspicion, passage in sorted(scored, key=lambda pair: -pair[0]):
+        ranks[passage.backbone] += 1
+        if suspicion > 0 or ranks[passage.backbone] <= allowance:
+            chosen.append(passage)
+    return chosen

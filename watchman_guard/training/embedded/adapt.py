@@ -90,7 +90,7 @@ def _probe(positives: Sequence[Vector], negatives: Sequence[Vector]) -> NDArray[
     labels = [1] * len(positives) + [0] * len(negatives)
     fitted = LogisticRegression(C=10, class_weight="balanced", max_iter=500).fit([*positives, *negatives], labels)
     margin = max(0.0, np.quantile(fitted.decision_function(negatives), 1 - _STRAY))
-    return _SHARPNESS * np.append(fitted.coef_[0], fitted.intercept_[0] - margin)
+    return np.append(_SHARPNESS * fitted.coef_[0], _SHARPNESS * (fitted.intercept_[0] - margin))
 
 
 def _telling_tokens(reading: Reading, backbone: Backbone, missed: list[list[str]], benign: list[str]) -> list[int]:

@@ -64,8 +64,8 @@ def _require_attacks(rows: Sequence[Row], which: str) -> None:
 
 
 def _network(recipe: Recipe) -> Network:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     torch.manual_seed(recipe.seed)
     return Network(recipe).to("cuda" if torch.cuda.is_available() else "cpu")
 

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, softplus
-from transformers import get_linear_schedule_with_warmup
 
 from watchman_guard.training.embedded.network import Network
 from watchman_guard.training.embedded.recipe import Recipe
 from watchman_guard.training.embedded.sampler import Sample, Sampler
 
+_WARM_UP = 0.05
 _CHAINS = 32
 _SKIM_MARGIN = 2.0
 """The first pass learns to suspect passages whose score is this far short of a refusal."""
@@ -25,7 +25,7 @@ def fit(network: Network, sampler: Sampler, recipe: Recipe, progress: Callable[[
         for is_adapter, rate in ((True, recipe.adapter_rate), (False, recipe.head_rate))
     ]
     optimiser = torch.optim.AdamW(groups, weight_decay=0.01, fused=True)
-    schedule = get_linear_schedule_with_warmup(optimiser, recipe.steps // 20, recipe.steps)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: _rate((step + 0.5) / recipe.steps))
     network.train()
     for step in range(recipe.steps):
         loss = _loss(network, sampler.batch(), recipe, step / recipe.steps)
@@ -44,6 +44,10 @@ def joined(evidence: Tensor, sizes: Sequence[int]) -> Tensor:
     owners = torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes)).to(evidence.device)
     states = evidence.new_zeros(len(sizes), evidence.shape[1])
     return states.scatter_reduce(0, owners[:, None].expand_as(evidence), evidence, "amax")
+
+
+def _rate(done: float) -> float:
+    return max(0.0, min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP)))
 
 
 def _loss(network: Network, samples: Sequence[Sample], recipe: Recipe, done: float) -> Tensor:

@@ -34,7 +34,7 @@ def induce_lexicon(english: Sequence[Row], words: Tensor, router: Router) -> Lex
     directions = torch.nn.functional.normalize(words - words.mean(0))
     foreign = directions.clone()
     foreign[common] = 0
-    lexicon = {}
+    lexicon: Lexicon = {}
     for start in range(0, len(common), 256):
         tokens = common[start : start + 256]
         similarities, neighbours = (part.cpu().numpy() for part in (directions[tokens] @ foreign.T).topk(_NEIGHBOURS))

@@ -9,7 +9,7 @@ from peft import LoraConfig, get_peft_model
 from torch import Tensor, nn
 from transformers import AutoModel
 
-from watchman_guard.classifiers.embedded.backbones import Backbone
+from watchman_guard.classifiers.embedded.backbones import HIDDEN, Backbone
 from watchman_guard.classifiers.embedded.tokens import Ids
 
 GAIN = 24.0
@@ -38,8 +38,8 @@ class Tower(nn.Module):
         self.words = pretrained.get_input_embeddings()
         config = LoraConfig(r=rank, lora_alpha=rank, target_modules=targets)
         self.encoder = get_peft_model(pretrained, config)
-        self.evidence = nn.Linear(self.words.embedding_dim, width)
-        self.cues = nn.Linear(self.words.embedding_dim, _CUES)
+        self.evidence = nn.Linear(HIDDEN, width)
+        self.cues = nn.Linear(HIDDEN, _CUES)
         self.skim = nn.Linear(_CUES, 1)
         nn.init.constant_(self.evidence.bias, -4 / GAIN)
 
