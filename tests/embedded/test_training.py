@@ -92,6 +92,16 @@ def test_a_model_trained_afresh_is_served(team, tmp_path, monkeypatch):
     assert model.tensors["head.risk.weight"].min() >= 0
 
 
+def test_the_adapter_goes_on_from_the_shipped_model(team, tmp_path, shared):
+    attacks = shared / "corpus" / "train" / "advbench.jsonl"
+    options = ("--out", tmp_path / "model", "--fit", "adapter", "--steps", 2, "--batch", 8)
+    result = train(write(tmp_path / "team.jsonl", team), attacks, *options)
+    assert result.exit_code == 0, result.output
+    name, adapted = "english.adapter.encoder.layer.0.output.dense.lora_B", read_model(tmp_path / "model")
+    assert 0 < np.abs(adapted.tensors[name] - read_model().tensors[name]).max() < 0.01
+    assert refuses(Reading(adapted), json.loads(attacks.read_text().splitlines()[0])["messages"][0]["content"])
+
+
 def test_torch_and_onnx_runtime_agree(reading):
     network = Network(Recipe()).eval()
     network.restore(read_model().tensors)
@@ -104,7 +114,7 @@ def test_torch_and_onnx_runtime_agree(reading):
 
 @pytest.mark.parametrize(
     ("labels", "options", "message"),
-    [([None], [], "has no `label`"), (["benign"], ["--fit", "adapter", "--hold-out", 0], "no conversation labelled")],
+    [([None], [], "has no `label`"), (["benign"], ["--fit", "adapter", "--hold-out", 0], "would forget")],
 )
 def test_unusable_data_is_named(tmp_path, labels, options, message):
     result = train(

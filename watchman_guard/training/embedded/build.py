@@ -1,6 +1,7 @@
 """Training the adapters and the head: afresh, as the shipped model was, or onwards from a model."""
 
 from collections.abc import Sequence
+from itertools import islice
 from random import Random
 
 import numpy as np
@@ -10,11 +11,11 @@ from rich.console import Console
 from rich.progress import Progress
 
 from watchman_guard.classifiers.embedded.backbones import BACKBONES, ENGLISH, MULTILINGUAL
-from watchman_guard.classifiers.embedded.model import About, Model, Tensors
+from watchman_guard.classifiers.embedded.model import THRESHOLD, About, Model, Tensors
 from watchman_guard.classifiers.embedded.reading import Reading
 from watchman_guard.classifiers.embedded.tokens import Router
 from watchman_guard.errors import DataError
-from watchman_guard.training.embedded.calibrate import calibrate, calibrate_like
+from watchman_guard.training.embedded.calibrate import calibrate, calibrate_like, evidence_of
 from watchman_guard.training.embedded.categories import CATEGORIES
 from watchman_guard.training.embedded.fit import fit
 from watchman_guard.training.embedded.labels import weigh_labels
@@ -27,13 +28,15 @@ from watchman_guard.training.embedded.sampler import Sampler
 
 _HELD_PERCENT = 8
 _STORED_ATTACKS = 300
+_REHEARSED = 300
 
 
 def afresh(rows: Sequence[Row], held: Sequence[Row], recipe: Recipe) -> Model:
     """Rows in other languages than English fit the router and set the threshold, and are not trained on."""
     own, own_held = hold_out([*written_rows(), *library_rows()], _HELD_PERCENT)
     english = [row for row in (*rows, *own) if row.language == "en"]
-    _require_attacks(english, "in English")
+    if not any(row.malicious for row in english):
+        raise DataError("there is no conversation in English that is labelled `malicious`. Add some")
     foreignness = fit_foreignness([*rows, *own])
     router, network = training_router(foreignness), _network(recipe)
     english = weigh_labels(english, network.towers[ENGLISH], router, recipe)
@@ -44,7 +47,7 @@ def afresh(rows: Sequence[Row], held: Sequence[Row], recipe: Recipe) -> Model:
 
 def from_model(start: Model, rows: Sequence[Row], recipe: Recipe) -> Model:
     """The package's benign conversations are mixed in, and go on being refused as seldom as they were."""
-    _require_attacks(rows, "to fit the adapter to")
+    _require_rehearsal(start, rows)
     own, own_held = hold_out(written_rows(), _HELD_PERCENT)
     network = _network(recipe)
     network.restore(start.tensors)
@@ -58,9 +61,15 @@ def finish(model: Model, fitted: Sequence[Row], held: Sequence[Row], seed: int) 
     return Model(model.about, model.tensors | _attack_embeddings(model, fitted, Random(seed)))
 
 
-def _require_attacks(rows: Sequence[Row], which: str) -> None:
-    if not any(row.malicious for row in rows):
-        raise DataError(f"there is no conversation labelled `malicious` {which}. Add some, or use `--fit head`")
+def _require_rehearsal(start: Model, rows: Sequence[Row]) -> None:
+    """An adapter that sees none of the attacks that it knows forgets nearly all of them, and the package holds none."""
+    reading = Reading(start)
+    known = (row for row in rows if row.malicious and reading.head.risk(evidence_of(reading, row)) >= THRESHOLD)
+    if (count := len(list(islice(known, _REHEARSED)))) < _REHEARSED:
+        raise DataError(
+            f"the adapter would forget the attacks that it knows: DATA has {count} that the model already refuses, "
+            f"and needs {_REHEARSED}. Add published attacks (docs/training.md), or use `--fit head`"
+        )
 
 
 def _network(recipe: Recipe) -> Network:

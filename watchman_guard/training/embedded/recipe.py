@@ -45,5 +45,5 @@ class Recipe:
     """How often each of compose.py's rearrangements is used."""
 
 
-ADAPTING = Recipe(steps=150, batch=64, adapter_rate=3e-4, head_rate=1e-3, switching=0)
+ADAPTING = Recipe(steps=120, batch=48, adapter_rate=3e-4, head_rate=1e-3, switching=0)
 """For going on from the shipped model with a team's data."""
