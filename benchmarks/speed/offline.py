@@ -44,6 +44,7 @@ def against_sentence_transformers(rig, traffic):
     one, two = (command_seconds("check", path, "--json", cores=cores) for cores in (CORES[:1], CORES))
     yield "`check` on two cores / one", one / two, "≥ 1.7", f"{two:.1f} / {one:.1f} s"
     whole, encoding = timed("-c", _ENCODE, path)
-    for name, seconds in (("check", two), ("bench", command_seconds("bench", path, "--json"))):
+    benches = [(name, command_seconds(*name.split(), path, "--json")) for name in ("bench --quick", "bench")]
+    for name, seconds in [("check", two), *benches]:
         detail = f"{seconds:.1f} / {whole:.1f} s, of which `encode` is {float(encoding):.1f} s"
         yield f"`{name}`, conversations a second / sentence-transformers'", whole / seconds, "≥ 5", detail

@@ -75,11 +75,12 @@ def join(states: Iterable[State]) -> State:
     parts = [state for state in states if state is not EMPTY]
     if len(parts) < 2:
         return parts[0] if parts else EMPTY
-    vector = None
+    vector, concepts = None, EMPTY.concepts
     for part in parts:
+        if part.concepts:
+            concepts = concepts | part.concepts if concepts else part.concepts
         if part.vector is not None:
             vector = part.vector if vector is None else np.maximum(vector, part.vector)
-    concepts = frozenset[str]().union(*[part.concepts for part in parts])
     return State(concepts, vector, most_telling([excerpt for part in parts for excerpt in part.excerpts]))
 
 

@@ -12,7 +12,7 @@ from watchman_guard.core.policy import Policy
 from watchman_guard.core.rules import Rules
 from watchman_guard.core.state import EMPTY, Excerpt, Fragment, State, join
 
-CACHED_FRAGMENTS = 8192
+CACHED_FRAGMENTS = 4096
 # In characters: how much is read on the event loop before other requests get a turn.
 _INLINE_REVEAL = 4000
 _INLINE_RULES = 50_000

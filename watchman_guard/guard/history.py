@@ -16,7 +16,7 @@ from watchman_guard.errors import TooLarge
 Read = Callable[[Any], Message]
 
 MAX_MESSAGES = 20_000
-_CACHED_HISTORIES = 8192
+_CACHED_HISTORIES = 4096
 _SHORT = 4
 # Most requests add an answer and a question. An agent may add many tool results.
 _LOOK_BACKS = (2, 32)

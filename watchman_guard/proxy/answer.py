@@ -31,9 +31,10 @@ class Answer:
     async def send(self, message: Message) -> None:
         if self.ended or self.failure:
             raise Ended
-        if self._tail is not None and self._filter is None and message.get("more_body"):
-            self._tail.add(message["body"])
-            return await self._send(message)
+        if self._tail is not None:
+            self._tail.add(chunk := message.get("body", b""))
+            if message.get("more_body") and not (self._filter and self._filter.wants(chunk)):
+                return await self._send(message)
         try:
             await self._take(message)
         except WatchmanError as error:
@@ -82,8 +83,7 @@ class Answer:
                 await self._open()
 
     async def _stream(self, tail: Tail, chunk: bytes, more: bool) -> None:
-        tail.add(chunk)
-        if self._filter is not None:
+        if self._filter is not None and self._filter.wants(chunk):
             chunk = await self._filter.feed(chunk, last=not more)
         if not self._exchange.decision.allowed:
             await self._deliver(chunk, more=False)

@@ -35,6 +35,9 @@ class Tail:
 
 
 class Filter(Protocol):
+    def wants(self, chunk: bytes) -> bool:
+        """Whether `chunk`, which the tail holds already, must be fed. If not, it goes to the client as it is."""
+
     async def feed(self, chunk: bytes, *, last: bool) -> bytes:
         """What to deliver now, given that `chunk` has come. After a refusal, that is the end of the stream."""
 
@@ -44,20 +47,22 @@ class Storing:
 
     def __init__(self, exchange: Exchange, tail: Tail) -> None:
         self._exchange, self._tail = exchange, tail
+        self._is_last = exchange.dialect.FINISHED.search
         self._parser: sse.Parser | None = None
 
+    def wants(self, chunk: bytes) -> bool:
+        data = self._tail.data
+        return bool(self._parser or self._is_last(data, len(data) - len(chunk) - 64))
+
     async def feed(self, chunk: bytes, *, last: bool) -> bytes:
-        data, events = self._tail.data, list[sse.Event]()
-        if self._parser is not None:
-            events = self._parser.feed(chunk)
-        elif self._exchange.dialect.FINISHED.search(data, max(0, len(data) - len(chunk) - 64)):
-            self._parser = sse.Parser()
+        unparsed, data = chunk, self._tail.data
+        if self._parser is None:  # The event may have begun in an earlier chunk.
             start = max(0, *(data.rfind(blank, 0, len(data) - len(chunk)) for blank in _BLANK_LINES))
-            events = self._parser.feed(bytes(data[start:]))
-        if self._parser is not None:
-            for event in [*events, self._parser.rest()] if last else events:
-                if self._exchange.dialect.FINISHED.search(event.data) and (response := _response_in(_json(event))):
-                    await self._exchange.remember(response)
+            self._parser, unparsed = sse.Parser(), bytes(data[start:])
+        events = self._parser.feed(unparsed)
+        for event in [*events, self._parser.rest()] if last else events:
+            if self._is_last(event.data) and (response := _response_in(_json(event))):
+                await self._exchange.remember(response)
         return chunk
 
 
@@ -70,6 +75,9 @@ class Checking:
         self._stream = exchange.dialect.stream(exchange.body, self._identifier)
         self._held = HoldBack[tuple[bytes, Json]](exchange.service.warden.policy.hold_back)
         self._response: Json = {}
+
+    def wants(self, chunk: bytes) -> bool:
+        return True
 
     async def feed(self, chunk: bytes, *, last: bool) -> bytes:
         pings = b"".join(self._hold([*self._parser.feed(chunk), *([self._parser.rest()] if last else [])]))

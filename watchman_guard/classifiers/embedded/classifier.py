@@ -14,6 +14,7 @@ from watchman_guard.core.state import Fragment, State
 
 _READING = 3
 """Raise it when a change to the code would give other evidence from the same weights."""
+_QUICK_FRAGMENTS = 2
 
 
 class EmbeddedClassifier:
@@ -22,14 +23,19 @@ class EmbeddedClassifier:
     def __init__(self, model: Model) -> None:
         reading = Reading(model)
         reading.embed(reading.router.send(ENGLISH, "Loaded now, and not by the first request."))
-        self._head = reading.head
+        self._head, self._quick_state = reading.head, reading.quick_state
         self._lanes = Lanes(reading.state)
         self.fingerprint = f"embedded-{digest(model.tensors, _READING)}"
         self.width = self._head.width
         self.user_threshold = model.about.user_threshold
 
     async def read(self, fragments: Sequence[Fragment]) -> list[State]:
-        return await self._lanes.read(fragments)
+        if len(fragments) > _QUICK_FRAGMENTS:
+            return await self._lanes.read(fragments)
+        # Clearing a short turn takes less time than handing it to a thread.
+        quick = [self._quick_state(fragment) for fragment in fragments]
+        slow = iter(await self._lanes.read([each for each, state in zip(fragments, quick, strict=True) if not state]))
+        return [state or next(slow) for state in quick]
 
     async def assess(self, state: State, turn: State) -> Assessment:
         evidence = np.zeros(self.width, np.float32) if state.vector is None else state.vector

@@ -52,9 +52,8 @@ class Encoder:
         if len(ids) > _POSITIONS:  # Only where a tokenizer splits characters up: a window has fewer than this.
             halves = self.embed(ids[: len(ids) // 2]) + self.embed(ids[len(ids) // 2 :])
             return halves / np.float32(np.linalg.norm(halves))
-        embedding: Vector = self._session().run(None, {"words": (self._words.rows(ids) * self._scales[ids])[None]})[0][
-            0
-        ]
+        words = self._words.rows(ids) * self._scales[ids]
+        embedding: Vector = self._session().run(None, {"words": words[None]})[0][0]
         return embedding
 
     def _start(self) -> onnxruntime.InferenceSession:

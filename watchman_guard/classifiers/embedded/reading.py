@@ -13,7 +13,7 @@ from watchman_guard.classifiers.embedded.lanes import Checkpoint, carry_on
 from watchman_guard.classifiers.embedded.model import Model
 from watchman_guard.classifiers.embedded.tokens import Passage, Router
 from watchman_guard.classifiers.embedded.windows import WINDOW, sentences, windows
-from watchman_guard.core.state import Excerpt, Fragment, State, Vector, join
+from watchman_guard.core.state import EMPTY, Excerpt, Fragment, State, Vector, join
 
 Scored = list[tuple[float, Passage]]
 
@@ -40,9 +40,18 @@ class Reading:
             evidence = self.head.evidence(passage.backbone, self.embed(passage))
             excerpt = Excerpt(self.head.risk(evidence), passage.text, fragment.role)
             states.append(State(vector=evidence, excerpts=(excerpt,)))
-        if states or not (start := fragment.text.strip()[:WINDOW]):
-            return join(states)
-        # Nothing was worth encoding. A judge's memory, or the next model, may still want the text.
+        return join(states) if states else self._unread(fragment)
+
+    def quick_state(self, fragment: Fragment) -> State | None:
+        """What `state` would give, if the text is short and the first pass clears it all."""
+        if len(fragment.text) > 2 * WINDOW or not fragment.text.isascii():
+            return None
+        return None if self._uncleared(windows(fragment.text), carry_on) else self._unread(fragment)
+
+    def _unread(self, fragment: Fragment) -> State:
+        """Nothing was worth encoding. A judge's memory, or the next model, may still want the text."""
+        if not (start := fragment.text.strip()[:WINDOW]):
+            return EMPTY
         return State(vector=self._nothing, excerpts=(Excerpt(self._least_risk, start, fragment.role),))
 
     def passages(self, fragment: Fragment, checkpoint: Checkpoint = carry_on) -> list[Passage]:

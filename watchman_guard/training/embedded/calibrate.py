@@ -16,8 +16,8 @@ from watchman_guard.training.embedded.rows import Row
 
 SUSPECTED = 0.04
 """The share of benign windows that the first pass always sends on."""
-CLEARED = 0.67
-"""The share of ordinary windows that it clears."""
+CLEARED = 0.85
+"""The share of ordinary windows that it clears. That costs 0.1 points of recall on held-out attacks; 0.9 costs 0.4."""
 CHAINS_REFUSED = 0.05
 CHAIN_TURNS = 100
 USERS_REFUSED = 0.005
