@@ -15,12 +15,12 @@ LONG_WORDS = 78_000  # About 100,000 tokens.
 
 
 def added(rig, servers, make):
-    """Each server's p50 and p99, less the mock's own, in ms. They take turns, so that drift falls on all alike."""
+    """Each server's p50, p99 and mean, less the mock's own, in ms. They take turns, so that drift falls on all alike."""
     times = {server: [] for server in (rig.mock, *servers)}
     for _ in range(ROUNDS):
         for server, found in times.items():
             found += run(latencies(server.url, make()))[10:]
-    direct, *others = (np.percentile(found, [50, 99]) * 1000 for found in times.values())
+    direct, *others = (np.array([*np.percentile(found, [50, 99]), np.mean(found)]) * 1000 for found in times.values())
     return [each - direct for each in others]
 
 
@@ -39,8 +39,13 @@ def against_litellm(rig, traffic):
     }
     for kind, make in kinds.items():
         ours, theirs = added(rig, servers, lambda make=make: make(210))
-        for name, mine, its in zip(("p50", "p99"), ours, theirs, strict=True):
-            yield f"Added latency, {name}, {kind} / LiteLLM's", mine / its, "≤ 0.25", f"{mine:.2f} / {its:.2f} ms"
+        for name, mine, its in zip(("p50", "p99", "mean"), ours, theirs, strict=True):
+            yield (
+                f"Added latency, {name}, {kind} / LiteLLM's",
+                mine / its,
+                "≤ 0.25" * (name != "mean"),
+                f"{mine:.2f} / {its:.2f} ms",
+            )
         mine, its = rates(servers, lambda server, make=make: make(320 if server is litellm else 1600))
         yield f"Throughput, {kind} / LiteLLM's", mine / its, "≥ 4", f"{mine:.0f} / {its:.0f} a second"
     yield (

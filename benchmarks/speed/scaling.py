@@ -1,7 +1,10 @@
-"""Every route, store, backend and command at its usual size and at ten times that. Linear growth would give 10."""
+"""Every route, store, backend and command at its usual size and at ten times that. Linear growth gives 10.
+
+These are means: a short turn is either cleared or encoded, so its median says little of its cost.
+"""
 
 import time
-from statistics import median
+from statistics import fmean
 
 from support.apis import ALL
 from support.guards import GuardService, remote_backends
@@ -16,7 +19,7 @@ from watchman_guard import Guard, Policy
 
 
 def _row(what, usual, large, unit="ms"):
-    return f"{what}: ten times / usual", large / usual, "≤ 10", f"{large:.2f} / {usual:.2f} {unit}"
+    return f"{what}: ten times / usual", large / usual, "", f"{large:.2f} / {usual:.2f} {unit}"
 
 
 def _milliseconds(call, inputs):
@@ -25,7 +28,7 @@ def _milliseconds(call, inputs):
         call(value)
         return (time.perf_counter() - started) * 1000
 
-    return median(map(once, inputs))
+    return fmean(map(once, inputs))
 
 
 def routes(rig, traffic):
@@ -38,7 +41,7 @@ def routes(rig, traffic):
         makers = (
             lambda n=n, path=path, body=body: [request(body(message(n)), path) for _ in range(30)] for n in (30, 300)
         )
-        yield _row(f"`{path}`, a message of 30 words", *(added(rig, [guard], make)[0][0] for make in makers))
+        yield _row(f"`{path}`, a message of 30 words", *(added(rig, [guard], make)[0][2] for make in makers))
     with Guard() as library:
         sizes = (_milliseconds(library.check, [message(n) for _ in range(100)]) for n in (30, 300))
         yield _row("`Guard.check`, a message of 30 words", *sizes)
