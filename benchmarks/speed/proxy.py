@@ -15,7 +15,7 @@ LONG_WORDS = 78_000  # About 100,000 tokens.
 
 
 def added(rig, servers, make):
-    """Each server's p50, p99 and mean, less the mock's own, in ms. They take turns, so that drift falls on all alike."""
+    """Each server's p50, p99 and mean, less the mock's own, in ms. They take turns, so drift falls on all alike."""
     times = {server: [] for server in (rig.mock, *servers)}
     for _ in range(ROUNDS):
         for server, found in times.items():

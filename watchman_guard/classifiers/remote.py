@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
-import orjson
+import msgspec
 
 from watchman_guard.classifiers.usage import Usage
 from watchman_guard.core import specs
@@ -79,10 +79,10 @@ class Remote:
 
     async def post(self, url: str, body: Mapping[str, Any], headers: Mapping[str, str]) -> Any:
         """Send JSON, and return the JSON of a 200."""
-        content = await self.call(lambda: self._post(url, orjson.dumps(body), headers))
+        content = await self.call(lambda: self._post(url, msgspec.json.encode(body), headers))
         try:
-            return orjson.loads(content)
-        except orjson.JSONDecodeError:
+            return msgspec.json.decode(content)
+        except (ValueError, RecursionError):
             raise self.unreadable("JSON") from None
 
     def failure(self, status: int, retry_after: str = "") -> ClassifierError:

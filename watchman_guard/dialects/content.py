@@ -26,7 +26,7 @@ def read_content(value: Any, role: Role) -> Message:
     """`value`, a message or any part of a request, as a message of `role`."""
     content = _Content()
     content.add(value)
-    texts = ["\n".join(dict.fromkeys(content.texts)), *content.files, "\n".join(content.seams)]
+    texts = ["\n".join(dict.fromkeys(content.texts)), *content.files, "\n".join(dict.fromkeys(content.seams))]
     return Message(role, tuple(Fragment(text, role) for text in texts if text), content.has_media)
 
 
