@@ -56,7 +56,7 @@ def bearer(key: str | None) -> dict[str, str]:
 def proxy_for(url: str) -> str | None:
     """The forward proxy that HTTPS_PROXY and its kin name. aiohttp's `trust_env` would look on every request."""
     parts = urlsplit(url)
-    return None if proxy_bypass(parts.hostname or "") else getproxies().get(parts.scheme)
+    return None if parts.hostname and proxy_bypass(parts.hostname) else getproxies().get(parts.scheme)
 
 
 class Remote:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, Literal, TypeVar, cast
 
 import yaml
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo
 from pydantic_core import ErrorDetails
 
 from watchman_guard.errors import ConfigError
@@ -24,6 +24,9 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
 
 LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
 """A path that is relative to the file that names it."""
+
+Version = Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)]
+"""The `version` of a file format. The loader reads it as text, which a Literal does not convert."""
 
 SectionT = TypeVar("SectionT", bound=Section)
 

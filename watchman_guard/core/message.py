@@ -1,5 +1,6 @@
 """A message of any API, reduced to what the watchman needs."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from watchman_guard.core.state import Fragment, Role
@@ -20,3 +21,7 @@ class Message(NamedTuple):
     @property
     def text(self) -> str:
         return "\n".join(fragment.text for fragment in self.fragments)
+
+
+def fragments_of(messages: Iterable[Message]) -> list[Fragment]:
+    return [fragment for message in messages for fragment in message.fragments]

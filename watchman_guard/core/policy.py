@@ -5,9 +5,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from watchman_guard.core.config import Misplaced, Section, load_yaml
+from watchman_guard.core.config import Misplaced, Section, Version, load_yaml
 from watchman_guard.core.patterns import compile_pattern
 from watchman_guard.core.specs import ClassifierSpec, Embedded, Text, Threshold
 from watchman_guard.errors import PolicyError
@@ -66,7 +66,7 @@ class Measured(Section):
 class Policy(Section):
     """A Watchman Guard policy. Every key is optional."""
 
-    version: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)] = 1
+    version: Version = 1
     """The version of this file format."""
     classifier: ClassifierSpec = Embedded()
     threshold: Threshold | None = None

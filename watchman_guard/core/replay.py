@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from watchman_guard.core.classifier import Assessment
-from watchman_guard.core.message import Message
+from watchman_guard.core.message import Message, fragments_of
 from watchman_guard.core.monitor import MEDIA
 from watchman_guard.core.state import EMPTY, Fragment, State, join
 from watchman_guard.core.watchman import Watchman
@@ -46,12 +46,12 @@ async def read_turns(watchman: Watchman, messages: Sequence[Message]) -> list[Tu
     """
     judged = {"user", "tool", "assistant"} if watchman.policy.check_answers else {"user", "tool"}
     ends = [index + 1 for index, message in enumerate(messages) if message.role in judged] or [len(messages)]
-    evidence = iter(await watchman.evidence([part for message in messages[: ends[-1]] for part in message.fragments]))
+    evidence = iter(await watchman.evidence(fragments_of(messages[: ends[-1]])))
     turns, number = [], 0
     for start, end in zip([0, *ends], ends, strict=False):
         sent = messages[start:end]
         number += any(message.role == "user" for message in sent)
-        fragments = tuple(part for message in sent for part in message.fragments)
+        fragments = tuple(fragments_of(sent))
         state = join([next(evidence) for _ in fragments])
         turns.append(Turn(max(number, 1), fragments, state, any(message.has_media for message in sent)))
     return turns

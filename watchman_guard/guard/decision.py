@@ -41,6 +41,11 @@ class Decision:
     parent: str | None = None
     """The last real response that the request continues, where it names one."""
 
+    @property
+    def failure(self) -> CheckFailed | None:
+        """The error to answer with: the check could not run, and the policy does not carry on without it."""
+        return self.error if self.outcome == "error" and not self.allowed else None
+
     def summary(self) -> dict[str, Any]:
         """The decision as JSON, with no text of the conversation."""
         return {

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from watchman_guard.core.classifier import Assessment
 from watchman_guard.core.explain import explain
+from watchman_guard.core.message import fragments_of
 from watchman_guard.core.monitor import MEDIA, RULE
 from watchman_guard.core.policy import CLOSED
 from watchman_guard.core.state import EMPTY, Excerpt, State, join
@@ -78,7 +79,7 @@ class Gate:
         history = await self.histories.read(question.items, question.read)
         state, has_media, turn = history.state | question.known, history.has_media, EMPTY
         if question.extra:
-            turn = await self.watchman.observe([part for message in question.extra for part in message.fragments])
+            turn = await self.watchman.observe(fragments_of(question.extra))
             state, has_media = state | turn, has_media or any(message.has_media for message in question.extra)
         if self.watchman.classifier is None:
             return _Sent(history, state, turn, has_media, ())

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from lru import LRU
 
-from watchman_guard.core.message import Message
+from watchman_guard.core.message import Message, fragments_of
 from watchman_guard.core.policy import CLOSED, DEFAULT_REFUSAL
 from watchman_guard.core.state import EMPTY, Excerpt, Fragment, State
 from watchman_guard.core.watchman import Watchman
@@ -73,7 +73,7 @@ class Histories:
             if messages and message.role in ("user", "tool"):
                 break
             messages.append(message)
-        return await self._watchman.observe([part for message in messages for part in message.fragments])
+        return await self._watchman.observe(fragments_of(messages))
 
     async def recent(self, items: Sequence[Any], read: Read, history: History) -> tuple[Excerpt, ...]:
         """What the classifier asks to see of the messages before the last."""

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Sequence
 from functools import cached_property
 from typing import TypeVar
 
-from watchman_guard.core.message import Message
+from watchman_guard.core.message import Message, fragments_of
 from watchman_guard.core.watchman import Watchman
 from watchman_guard.errors import CheckFailed, DeadlineMissed, NotFound, StoreError
 from watchman_guard.guard.decision import Decision
@@ -54,12 +54,12 @@ class Warden:
         decision = Decision(self.tolerates_errors, "allow", "safe", messages=list(question.items))
         decision.parent = question.previous
         if self.tolerates_errors:
-            if self._store is not None and isinstance(error, StoreError):
+            examples = any(each.examples for each in self.policy.concepts.values())
+            has_models = self.watchman.classifier is not None or examples
+            if self._store is not None and (isinstance(error, StoreError) or not has_models):
                 decision = await self._without_store.judge(question)
-            elif self.watchman.classifier is not None or any(each.examples for each in self.policy.concepts.values()):
+            elif has_models:
                 decision = await self._without_models.judge(question)
-            elif self._store is not None:
-                decision = await self._without_store.judge(question)
         if decision.outcome != "refuse":
             decision.outcome, decision.reason = "error", error.code
         decision.error = error
@@ -79,7 +79,7 @@ class Warden:
     ) -> None:
         if (memory := self._gate.memory) is None:
             return
-        said = await self.watchman.observe([part for message in answer for part in message.fragments])
+        said = await self.watchman.observe(fragments_of(answer))
         keys = [caller.key("response", name) for name in ids]
         conversations = [caller.key("conversation", name) for name in caller.conversations] if answer else []
         while True:

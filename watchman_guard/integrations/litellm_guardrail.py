@@ -99,8 +99,8 @@ class WatchmanGuardrail(CustomGuardrail):
         caller = caller_of(key_hash, headers, data, responses.conversation(data) if dialect is responses else None)
         question = question_of(self._service, dialect, {}, data)._replace(caller=caller)
         decision = await self._service.judge(dialect.NAME, question, started)
-        if decision.error and decision.outcome == "error" and not decision.allowed:
-            raise decision.error
+        if decision.failure:
+            raise decision.failure
         body = {key: value for key, value in data.items() if key in _READ_LATER}
         return Exchange(self._service, dialect, body, question, decision)
 

@@ -2,11 +2,11 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from watchman_guard.core.config import Misplaced, Section, load_yaml
+from watchman_guard.core.config import Misplaced, Section, Version, load_yaml
 from watchman_guard.core.specs import Text
 from watchman_guard.errors import PolicyError
 
@@ -35,7 +35,7 @@ class Obligation(Section):
 
 
 class Constitution(Section):
-    version: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)] = 1
+    version: Version = 1
     """The version of this file format."""
     name: Text
     assistant: Text = "an assistant"

@@ -69,8 +69,8 @@ class Exchange:
             decision.state |= so_far.state
         if last or decision.outcome != "allow":
             self.service.report(self.dialect.NAME, "answer", question, decision, started)
-        if not decision.allowed and decision.outcome == "error" and decision.error:
-            raise decision.error
+        if decision.failure:
+            raise decision.failure
         return decision.allowed
 
     async def remember(self, response: Json) -> None:

@@ -95,9 +95,9 @@ class Call:
         return raw, started
 
     async def _sent_failure(self, decision: Decision, dialect: Dialect) -> bool:
-        if decision.allowed or decision.error is None or decision.outcome != "error":
+        if (failure := decision.failure) is None:
             return False
-        await send_error(self._send, decision.error, dialect.error(decision.error))
+        await send_error(self._send, failure, dialect.error(failure))
         return True
 
     async def _forward(self, exchange: Exchange, body: bytes) -> None:

@@ -5,13 +5,13 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from watchman_guard.core.config import Misplaced, Section, load_yaml
+from watchman_guard.core.config import Misplaced, Section, Version, load_yaml
+from watchman_guard.core.specs import Text
 from watchman_guard.errors import ConfigError
 from watchman_guard.proxy.relay import parse_upstream
 
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Provider = Literal["openai", "anthropic", "bedrock", "vertex", "ollama"]
 
 _CLOUDS = ("bedrock", "vertex")
@@ -35,20 +35,20 @@ def _set_variable(name: str) -> str:
 
 class Upstream(Section):
     models: Annotated[
-        tuple[Name, ...], Field(min_length=1), BeforeValidator(lambda one: [one] if isinstance(one, str) else one)
+        tuple[Text, ...], Field(min_length=1), BeforeValidator(lambda one: [one] if isinstance(one, str) else one)
     ]
     """The names that it answers to. `*` and `?` are wildcards."""
     provider: Provider = "openai"
     """`openai` is any server that speaks the client's own API, and gets its bytes. The others are translated for."""
-    url: Annotated[Name, AfterValidator(_checked_url)] | None = None
-    model: Name | None = None
+    url: Annotated[Text, AfterValidator(_checked_url)] | None = None
+    model: Text | None = None
     """The upstream's name for the model. Left out, the caller's."""
-    api_key_env: Annotated[Name, AfterValidator(_set_variable)] | None = None
+    api_key_env: Annotated[Text, AfterValidator(_set_variable)] | None = None
     """The environment variable that holds the upstream's key."""
     pass_key: bool = False
     """Send it the caller's own key."""
-    region: Name | None = None
-    project: Name | None = None
+    region: Text | None = None
+    project: Text | None = None
 
     @model_validator(mode="after")
     def _suits_its_provider(self) -> Self:
@@ -82,7 +82,7 @@ class Upstream(Section):
 
 
 class UpstreamsFile(Section):
-    version: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)] = 1
+    version: Version = 1
     """The version of this file format."""
     upstreams: Annotated[list[Upstream], Field(min_length=1)]
     """A request goes to the first that serves its model."""

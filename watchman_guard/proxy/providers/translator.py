@@ -2,14 +2,13 @@
 
 from collections.abc import AsyncIterable, AsyncIterator
 from typing import Any
-from urllib.parse import SplitResult, urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import httpx
 import msgspec
 from pydantic import BaseModel
 from starlette.types import Send
 
+from watchman_guard.classifiers.remote import proxy_for
 from watchman_guard.dialects import chat, completions, messages, responses, sse
 from watchman_guard.dialects.base import Dialect, Json, member, objects
 from watchman_guard.errors import UpstreamError
@@ -33,7 +32,7 @@ _UNFINISHED = "the upstream ended its stream before the answer was finished"
 class Translator:
     def __init__(self, upstream: Upstream) -> None:
         self._arguments, self._litellm = Arguments(upstream), load_litellm()
-        self._connections = _connections(urlsplit(base_url(upstream) or "https://"))
+        self._connections = _connections(base_url(upstream) or "https://")
 
     async def answer(self, dialect: Dialect, body: Json, callers_key: str, send: Send) -> None:
         arguments = translatable(dialect, body) | self._arguments.of(body["model"], callers_key)
@@ -98,7 +97,6 @@ def _plain(value: Any) -> Any:
     return msgspec.to_builtins({key: item for key, item in value.items() if not key.startswith("_")}, enc_hook=_plain)
 
 
-def _connections(url: SplitResult) -> httpx.AsyncHTTPTransport:
+def _connections(url: str) -> httpx.AsyncHTTPTransport:
     limits = httpx.Limits(max_connections=None, keepalive_expiry=4)
-    proxy = None if url.hostname and proxy_bypass(url.hostname) else getproxies().get(url.scheme)
-    return httpx.AsyncHTTPTransport(limits=limits, proxy=proxy)
+    return httpx.AsyncHTTPTransport(limits=limits, proxy=proxy_for(url))
