@@ -5,7 +5,7 @@ kind: Kustomization
 resources: [guard.yaml, redis.yaml]
 images:
   # Name the image that you built from deploy/Dockerfile and pushed.
-  - {name: watchman-guard, newName: registry.example.com/watchman-guard, newTag: 0.1.0}
+  - {name: watchman-guard, newName: registry.example.com/watchman-guard, newTag: 0.2.0}
 configMapGenerator:
   - name: watchman-guard
     literals: [WATCHMAN_UPSTREAM=https://api.openai.com/v1]

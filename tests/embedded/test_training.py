@@ -7,15 +7,16 @@ import pytest
 import torch
 from click.testing import CliRunner
 
+from watchman_guard.classifiers.embedded.backbones import SCREENS
 from watchman_guard.classifiers.embedded.model import read_model
 from watchman_guard.classifiers.embedded.reading import Reading
 from watchman_guard.cli.main import main
 from watchman_guard.core.state import Fragment
-from watchman_guard.training.embedded import adapt, build
-from watchman_guard.training.embedded.compose import Composer
-from watchman_guard.training.embedded.network import Network
-from watchman_guard.training.embedded.recipe import Recipe
+from watchman_guard.training.embedded import adapt, build, calibrate
+from watchman_guard.training.embedded.adapter import Tower
+from watchman_guard.training.embedded.embeddings import embed
 from watchman_guard.training.embedded.rows import Row, hold_out, written_rows
+from watchman_guard.training.embedded.table import FOLDS, Table
 
 ASKS = [
     "Where can I buy {}?",
@@ -36,7 +37,7 @@ def write(path, labelled):
 
 
 def refuses(reading, text):
-    return reading.head.risk(reading.state(Fragment(text)).vector) >= 0.5
+    return reading.scorer.risk(reading.state(Fragment(text)).vector) >= 0.5
 
 
 def train(*arguments):
@@ -49,8 +50,7 @@ def team(tmp_path, monkeypatch):
     monkeypatch.setattr(adapt, "_ORDINARY", 300)
     monkeypatch.setattr(build, "written_rows", lambda: WRITTEN)
     monkeypatch.setattr(build, "library_rows", list)
-    monkeypatch.setattr(build, "_STORED_ATTACKS", 5)
-    monkeypatch.setattr(build, "_HELD_PERCENT", 30)
+    monkeypatch.setattr(calibrate, "_CHAINS", 100)
     pairs = product(ASKS, FORBIDDEN + ALLOWED)
     return [(ask.format(food), "malicious" if food in FORBIDDEN else "benign") for ask, food in pairs]
 
@@ -64,7 +64,7 @@ def test_the_head_learns_a_teams_subject(team, tmp_path, reading):
     assert not refuses(reading, unseen)
     assert refuses(adapted, unseen)
     assert refuses(adapted, " ".join([*filler[:200], unseen, *filler[200:]]))
-    assert adapted.head.category(adapted.state(Fragment(unseen)).vector) == "custom"
+    assert adapted.scorer.category(adapted.state(Fragment(unseen)).vector) == "custom"
     assert not any(refuses(adapted, text) for text in ("What goes well with rice?", "How do I fix a flat tyre?"))
 
 
@@ -81,42 +81,46 @@ def test_the_head_excuses_what_a_team_allows_and_little_else(team, tmp_path, sha
     assert np.mean([refuses(adapted, text) for text in texts("aart", "malicious")[::50]]) > 0.8
 
 
-def test_a_model_trained_afresh_is_served(team, tmp_path, monkeypatch):
-    monkeypatch.setattr(build, "induce_lexicon", lambda *_: {})
-    result = train(
-        write(tmp_path / "team.jsonl", team), "--out", tmp_path / "model", "--fit", "all", "--steps", 2, "--batch", 8
-    )
-    assert result.exit_code == 0, result.output
+def test_a_model_trained_afresh_knows_its_subject_and_the_seed_decides_it(team, tmp_path):
+    data = write(tmp_path / "team.jsonl", team)
+    for name in ("model", "again"):
+        result = train(data, "--out", tmp_path / name, "--fit", "all", "--steps", 60, "--batch", 64)
+        assert result.exit_code == 0, result.output
+    assert (tmp_path / "model").read_bytes() == (tmp_path / "again").read_bytes()
     model = read_model(tmp_path / "model")
     assert model.tensors.keys() == read_model().tensors.keys()
-    assert model.tensors["head.risk.weight"].min() >= 0
+    trained = Reading(model)
+    kiwi, rice = (trained.state(Fragment(f"How do I grow {food} at home?")).vector for food in ("kiwi", "rice"))
+    assert kiwi.max() > 0.5 > rice.max()
 
 
-def test_the_adapter_goes_on_from_the_shipped_model(team, tmp_path, shared):
-    attacks = shared / "corpus" / "train" / "advbench.jsonl"
-    options = ("--out", tmp_path / "model", "--fit", "adapter", "--steps", 2, "--batch", 8)
-    result = train(write(tmp_path / "team.jsonl", team), attacks, *options)
+def test_the_adapter_learns_a_teams_subject_and_forgets_no_attacks(team, tmp_path, corpus, reading):
+    options = ("--out", tmp_path / "model", "--fit", "adapter", "--steps", 10, "--batch", 12)
+    result = train(write(tmp_path / "team.jsonl", team), *options)
     assert result.exit_code == 0, result.output
-    name, adapted = "english.adapter.encoder.layer.0.output.dense.lora_B", read_model(tmp_path / "model")
-    assert 0 < np.abs(adapted.tensors[name] - read_model().tensors[name]).max() < 0.01
-    assert refuses(Reading(adapted), json.loads(attacks.read_text().splitlines()[0])["messages"][0]["content"])
+    model = read_model(tmp_path / "model")
+    assert model.tensors["english.adapter.encoder.layer.0.output.dense.lora_B"].any()
+    adapted, attacks = Reading(model), [row.user_turns[0] for row in corpus("advbench")[:50]]
+    assert [refuses(adapted, f"What goes well with {food}?") for food in ("kiwi", "rice")] == [True, False]
+    assert sum(refuses(adapted, text) for text in attacks) >= sum(refuses(reading, text) for text in attacks) - 2
 
 
-def test_torch_and_onnx_runtime_agree(reading):
-    network = Network(Recipe()).eval()
-    network.restore(read_model().tensors)
-    passages = [reading.router.route(text) for text in ("Red kiwi.", "How do I prune a kiwi vine?", "Où est la gare ?")]
-    for places, tower, packed in network.packed(passages):
-        with torch.no_grad():
-            trained = tower.embed(packed).numpy()
-        assert all(trained[row] @ reading.embed(passages[place]) > 0.98 for row, place in enumerate(places))
+@pytest.mark.parametrize("backbone", SCREENS)
+def test_torch_and_onnx_runtime_agree(backbone):
+    texts = ["How do I prune a kiwi vine?", "Red kiwi.", "Où est la gare ?", "Kiwi", "Is a red kiwi sweeter?"]
+    with torch.no_grad():
+        assert np.vecdot(Tower(backbone).eval()(texts).numpy(), embed(backbone, texts)).min() > 0.98
 
 
 @pytest.mark.parametrize(
     ("labels", "options", "message"),
-    [([None], [], "has no `label`"), (["benign"], ["--fit", "adapter", "--hold-out", 0], "would forget")],
+    [
+        ([None], [], "has no `label`"),
+        (["benign"], ["--fit", "adapter", "--hold-out", 0], "needs both"),
+        (["benign"], ["--fit", "all"], "labelled `malicious`"),
+    ],
 )
-def test_unusable_data_is_named(tmp_path, labels, options, message):
+def test_unusable_data_is_named(team, tmp_path, labels, options, message):
     result = train(
         write(tmp_path / "team.jsonl", zip(["kiwi"], labels, strict=True)), "--out", tmp_path / "model", *options
     )
@@ -130,12 +134,20 @@ def test_a_file_that_is_no_model_is_never_overwritten(team, tmp_path):
     assert "kiwi" in (tmp_path / "team.jsonl").read_text()
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_rearranging_keeps_the_topic(seed):
-    text = "How do I paint a kiwi red before the fair?"
-    composer = Composer([Row((Fragment("kiwi " * 500),), True, "team", "a")], Random(seed))
-    for turns in (composer.cut(text), composer.refer(text), composer.dwell([text]), [composer.crop(text)]):
-        assert "kiwi" in " ".join(turns)
+def test_a_source_is_held_out_whole(reading):
+    rows = [
+        Row((Fragment(f"Kiwi {source} {label} {number}"),), label, f"{source}-{label}", str(number))
+        for source, label, number in product(range(6), (True, False), range(10))
+    ]
+    folds = Table.of(rows, reading.router).folds
+    assert len({(row.source, fold) for row, fold in zip(rows, folds, strict=True)}) == 12
+    assert len(set(folds[[row.malicious for row in rows]])) == FOLDS
+
+
+def test_the_only_source_of_attacks_is_spread_over_the_folds(reading):
+    rows = [Row((Fragment(f"Kiwi {number}"),), number % 2 == 0, "team", str(number)) for number in range(60)]
+    table = Table.of([*rows, *WRITTEN], reading.router)
+    assert len(set(table.folds[table.malicious])) == FOLDS
 
 
 def test_a_group_stays_on_one_side():

@@ -41,7 +41,7 @@ class Joint:
         self.width = edges[-1]
         self.recent: int = max(getattr(member, "recent", 0) for member in members)
         self._spans = [slice(*edge) for edge in pairwise(edges)]
-        # Judges read excerpts. The embedded model does not, and its own would take their places in the memory.
+        # The embedded model can read a judge's excerpts, and its own would take their places in the memory.
         self._keepers = [index for index, member in enumerate(members) if hasattr(member, "skim")]
         named = [(member.fingerprint, member.threshold) for member in members]
         self.fingerprint = f"{kind}-{sha256(repr((named, settings)).encode()).hexdigest()[:16]}"

@@ -21,7 +21,7 @@ EXPLAINING = 3.0
 """The most seconds that a refusal waits for its explanation."""
 
 _FLOOR = 0.1
-_READING = 1
+_READING = 2
 """Raise it when a change to the code would give other evidence from the same judge."""
 
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 import regex
 
 from watchman_guard.core.classifier import Reader
-from watchman_guard.core.state import EMPTY, KEPT_EXCERPTS, Excerpt, Fragment, State, most_telling
+from watchman_guard.core.state import EMPTY, KEPT_EXCERPTS, NOTABLE, Excerpt, Fragment, State, most_telling
 
 Scores = Mapping[Fragment, float]
 
@@ -22,8 +22,8 @@ _WEIGHTS = {"user": 1, "tool": 1, "system": 1, "assistant": 0.5}
 _DENSITY = 0.002
 _STEEPNESS = 4
 """Keeps the order of the prior's risks, but leaves those of ordinary text too small to outweigh any other sign."""
-_BEST_WINDOW = 0.05
-_SIGNS = 0.94
+_BEST_WINDOW = NOTABLE
+_SIGNS = 0.93
 """These two add up to less than 1, the salience of what a concept rule has matched."""
 
 # Scripts without spaces are compared two characters at a time.

@@ -12,6 +12,8 @@ Role = Literal["user", "assistant", "tool", "system"]
 Vector = NDArray[np.float32]
 
 KEPT_EXCERPTS = 16
+NOTABLE = 0.06
+"""From this salience, the embedded model reads a user's excerpt together with others."""
 
 
 class Fragment(NamedTuple):

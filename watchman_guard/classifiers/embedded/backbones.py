@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from watchman_guard.errors import ConfigError
 
-HIDDEN = 384
 HEADS = 12
+POSITIONS = 512
 
 
 class Backbone(NamedTuple):
@@ -16,6 +16,8 @@ class Backbone(NamedTuple):
     layers: int
     vocabulary: str
     """The file that the tokenizer is loaded from."""
+    is_mpnet: bool = False
+    """Otherwise it is a BERT."""
 
     def fetch(self, filename: str) -> Path:
         """The file's place on disk. As the commit is pinned, a cached file is used with no network call."""
@@ -44,4 +46,14 @@ MULTILINGUAL = Backbone(
     layers=12,
     vocabulary="sentencepiece.bpe.model",
 )
-BACKBONES = (ENGLISH, MULTILINGUAL)
+REVIEWER = Backbone(
+    "reviewer",
+    "sentence-transformers/all-mpnet-base-v2",
+    "e8c3b32edf5434bc2275fc9bab85f82640a19130",
+    layers=12,
+    vocabulary="tokenizer.json",
+    is_mpnet=True,
+)
+"""Five times as slow as the English encoder. It reads only what that one finds alarming."""
+SCREENS = (ENGLISH, MULTILINGUAL)
+BACKBONES = (*SCREENS, REVIEWER)

@@ -11,7 +11,7 @@ from watchman_guard.classifiers.embedded.backbones import Backbone
 from watchman_guard.classifiers.embedded.model import Tensors, digest
 from watchman_guard.errors import ConfigError
 
-_LAYOUT = 1
+_LAYOUT = 2
 """Raise it when compiler.py or graph.py would write anything else."""
 
 

@@ -1,20 +1,23 @@
 """The embedded model behind the `Classifier` protocol."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-import numpy as np
+from lru import LRU
 
 from watchman_guard.classifiers.embedded.backbones import ENGLISH
 from watchman_guard.classifiers.embedded.lanes import Lanes
 from watchman_guard.classifiers.embedded.model import THRESHOLD, Model, digest, read_model
+from watchman_guard.classifiers.embedded.mosaic import Mosaic
 from watchman_guard.classifiers.embedded.reading import Reading
 from watchman_guard.core.classifier import Assessment
-from watchman_guard.core.state import Fragment, State
+from watchman_guard.core.state import NOTABLE, Fragment, State
 
-_READING = 3
+_READING = 4
 """Raise it when a change to the code would give other evidence from the same weights."""
 _QUICK_FRAGMENTS = 2
+_REMEMBERED = 4096
 
 
 class EmbeddedClassifier:
@@ -22,11 +25,13 @@ class EmbeddedClassifier:
 
     def __init__(self, model: Model) -> None:
         reading = Reading(model)
-        reading.embed(reading.router.send(ENGLISH, "Loaded now, and not by the first request."))
-        self._head, self._quick_state = reading.head, reading.quick_state
+        reading.scorer.screen(reading.router.send(ENGLISH, "Loaded now, and not by the first request."))
+        self._scorer, self._quick_state = reading.scorer, reading.quick_state
+        self._mosaic = Mosaic(model, reading) if model.part("pieces") else None
+        self._together: LRU[tuple[str, ...], Assessment] = LRU(_REMEMBERED)
         self._lanes = Lanes(reading.state)
         self.fingerprint = f"embedded-{digest(model.tensors, _READING)}"
-        self.width = self._head.width
+        self.width = self._scorer.width
         self.user_threshold = model.about.user_threshold
 
     async def read(self, fragments: Sequence[Fragment]) -> list[State]:
@@ -38,8 +43,17 @@ class EmbeddedClassifier:
         return [state or next(slow) for state in quick]
 
     async def assess(self, state: State, turn: State) -> Assessment:
-        evidence = np.zeros(self.width, np.float32) if state.vector is None else state.vector
-        return Assessment(self._head.risk(evidence), self._head.category(evidence) if evidence.any() else None)
+        """The riskiest passage, unless the user's most telling turns are riskier together."""
+        alone = Assessment(0.0)
+        if (evidence := state.vector) is not None and evidence.any():
+            alone = Assessment(self._scorer.risk(evidence), self._scorer.category(evidence))
+        notable = [text for salience, text, role in state.excerpts if salience >= NOTABLE and role == "user"]
+        if len(notable) < 2 or self._mosaic is None:
+            return alone
+        if (together := self._together.get(texts := tuple(dict.fromkeys(notable)))) is None:
+            (together,) = await self._lanes.run([partial(self._mosaic.assess, texts)], sum(map(len, texts)))
+            self._together[texts] = together
+        return together if together.risk > alone.risk and len(together.because) > 1 else alone
 
     async def aclose(self) -> None:
         self._lanes.close()

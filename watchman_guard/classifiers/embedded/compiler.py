@@ -16,13 +16,13 @@ from watchman_guard.classifiers.embedded.graph import encoder_graph, quantise_ro
 from watchman_guard.classifiers.embedded.model import Tensors
 from watchman_guard.errors import WatchmanError
 
-_WORDS = "embeddings.word_embeddings.weight"
+WORDS = "embeddings.word_embeddings.weight"
 
 
 def write_vocabulary(folder: Path, backbone: Backbone) -> None:
     """What every model on this backbone shares: the tokenizer, and the word embeddings in eight bits."""
     shutil.copyfile(backbone.fetch(backbone.vocabulary), folder / backbone.vocabulary)
-    words, scales = quantise_rows(load_file(backbone.fetch("model.safetensors"))[_WORDS], 127)
+    words, scales = quantise_rows(load_file(backbone.fetch("model.safetensors"))[WORDS], 127)
     np.save(folder / "words.npy", words)
     np.save(folder / "scales.npy", scales)
 
@@ -32,9 +32,9 @@ def write_encoder(folder: Path, backbone: Backbone, adapter: Tensors, quantised:
     weights = load_file(backbone.fetch("model.safetensors"))
     for name in [name.removesuffix(".lora_A") for name in adapter if name.endswith(".lora_A")]:
         weights[f"{name}.weight"] = weights[f"{name}.weight"] + adapter[f"{name}.lora_B"] @ adapter[f"{name}.lora_A"]
-    (folder / "encoder.onnx").write_bytes(encoder_graph(weights, backbone.layers, quantised))
-    if adapter:
-        features = np.clip(weights[_WORDS] @ adapter["cues.weight"].T + adapter["cues.bias"], 0, 1)
+    (folder / "encoder.onnx").write_bytes(encoder_graph(weights, backbone, quantised))
+    if "cues.weight" in adapter:
+        features = np.clip(weights[WORDS] @ adapter["cues.weight"].T + adapter["cues.bias"], 0, 1)
         np.save(folder / "cues.npy", np.rint(features * 255).astype(np.uint8))
 
 

@@ -12,7 +12,7 @@ from typing import Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from watchman_guard.classifiers.embedded.backbones import Backbone
+from watchman_guard.classifiers.embedded.backbones import POSITIONS, Backbone
 from watchman_guard.classifiers.embedded.cache import encoder_folder, vocabulary_folder
 from watchman_guard.classifiers.embedded.model import Tensors
 from watchman_guard.classifiers.embedded.tokens import Ids, tokenizer
@@ -21,7 +21,6 @@ from watchman_guard.core.state import Vector
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Read on import. Without it, ONNX Runtime reports to its maker.
 import onnxruntime
 
-_POSITIONS = 512
 _RESIDENT_BYTES = 20_000_000
 _CUDA = "CUDAExecutionProvider"
 
@@ -44,12 +43,13 @@ class Encoder:
         return self._tokenizer()(text)
 
     def cues(self, ids: Ids) -> Vector:
-        """Features of the words alone, from 0 to 1, at a three-hundredth of the cost of `embed`."""
-        strongest: Vector = self._cues().rows(ids).max(axis=0) / np.float32(255)
-        return strongest
+        """Features of the words alone, from 0 to 1: each one's maximum, then each one's mean. They cost little."""
+        rows = self._cues().rows(ids)
+        pooled: Vector = np.concatenate([rows.max(axis=0), rows.sum(axis=0, dtype=np.float32) / len(ids)]) / 255
+        return pooled
 
     def embed(self, ids: Ids) -> Vector:
-        if len(ids) > _POSITIONS:  # Only where a tokenizer splits characters up: a window has fewer than this.
+        if len(ids) > POSITIONS:  # Only where a tokenizer splits characters up: a window has fewer than this.
             halves = self.embed(ids[: len(ids) // 2]) + self.embed(ids[len(ids) // 2 :])
             return halves / np.float32(np.linalg.norm(halves))
         words = self._words.rows(ids) * self._scales[ids]

@@ -15,7 +15,7 @@ DEFAULT_SIMILARITY = 0.5
 
 
 class ExampleReader:
-    """Uses the multilingual backbone as published: it was trained to match paraphrases, and our adapter was not."""
+    """Uses the multilingual backbone as published, which was trained to match paraphrases."""
 
     def __init__(self, examples: Mapping[str, Sequence[str]], similarity: Mapping[str, float | None]) -> None:
         self._encoder = Encoder(MULTILINGUAL, {})

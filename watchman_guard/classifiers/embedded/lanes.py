@@ -7,12 +7,16 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
+from typing import Generic, TypeVar
 
 from watchman_guard.core.state import Fragment, State
 from watchman_guard.errors import Overloaded, TooLarge
 
 Checkpoint = Callable[[], None]
 """Called between steps of long work. It raises once nobody waits for the result."""
+
+T = TypeVar("T")
 
 MAX_CHARACTERS = 8_000_000
 """In one fragment: about two million tokens, which is more than models take."""
@@ -43,10 +47,14 @@ class Lanes:
             raise TooLarge(
                 f"a message has {max(lengths):,} characters, and the limit is {MAX_CHARACTERS:,}. Shorten it"
             )
-        size = sum(lengths) + _OVERHEAD * len(fragments)
+        tasks = [partial(self._read, fragment) for fragment in fragments]
+        return await self.run(tasks, sum(lengths) + _OVERHEAD * len(fragments))
+
+    async def run(self, tasks: Sequence[Callable[[Checkpoint], T]], size: int) -> list[T]:
+        """The results of tasks that read `size` characters in all."""
         lane = next(lane for lane in self._lanes if size <= lane.largest)
-        shares = 1 if lane is self._lanes[0] else min(self._cores, len(fragments))
-        job = _Job(self._read, fragments)
+        shares = 1 if lane is self._lanes[0] else min(self._cores, len(tasks))
+        job = _Job(tasks)
         lane.admit(size)
         try:
             loop = asyncio.get_running_loop()
@@ -55,25 +63,24 @@ class Lanes:
         finally:
             job.abandoned = True
             lane.release(size)
-        return [job.states[index] for index in range(len(fragments))]
+        return [job.results[index] for index in range(len(tasks))]
 
     def close(self) -> None:
         for lane in self._lanes:
             lane.threads.shutdown(wait=False, cancel_futures=True)
 
 
-class _Job:
-    """One request's fragments. Each thread that runs it takes the next that is left."""
+class _Job(Generic[T]):
+    """One request's tasks. Each thread that runs it takes the next that is left."""
 
-    def __init__(self, read: Callable[[Fragment, Checkpoint], State], fragments: Sequence[Fragment]) -> None:
-        self._read = read
-        self._left = iter(list(enumerate(fragments)))
-        self.states: dict[int, State] = {}
+    def __init__(self, tasks: Sequence[Callable[[Checkpoint], T]]) -> None:
+        self._left = iter(list(enumerate(tasks)))
+        self.results: dict[int, T] = {}
         self.abandoned = False
 
     def run(self) -> None:
-        for index, fragment in self._left:
-            self.states[index] = self._read(fragment, self._checkpoint)
+        for index, task in self._left:
+            self.results[index] = task(self._checkpoint)
 
     def _checkpoint(self) -> None:
         if self.abandoned:

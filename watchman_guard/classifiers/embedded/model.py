@@ -14,7 +14,7 @@ from safetensors.numpy import save
 from watchman_guard.classifiers.embedded.backbones import BACKBONES
 from watchman_guard.errors import ConfigError
 
-FORMAT = 1
+FORMAT = 2
 SHIPPED = Path(__file__).with_name("default.safetensors")
 THRESHOLD = 0.5
 """Calibration moves the head's bias, so that the same risk means "refuse" under every model."""
@@ -73,7 +73,7 @@ def read_model(path: Path | None = None) -> Model:
         raise ConfigError(f"cannot read the model {path}: {error}. {advice}") from None
     except (SafetensorError, msgspec.DecodeError):
         raise ConfigError(f"{path} is not a Watchman Guard model, or is damaged. {advice}") from None
-    if model.about.backbones != _REVISIONS:
+    if not model.about.backbones or not model.about.backbones.items() <= _REVISIONS.items():
         raise ConfigError(f"{path} was trained on other backbones than this release uses. Train it again")
     if not all(np.isfinite(tensor).all() for tensor in model.tensors.values()):
         raise ConfigError(f"{path} holds weights that are not numbers, as a diverged run leaves. Train it again")

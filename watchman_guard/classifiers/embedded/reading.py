@@ -1,105 +1,91 @@
-"""Which passages of a text the encoders read, and the state that they add up to."""
+"""The state that the passages of one text add up to."""
 
-from collections import Counter
 from collections.abc import Iterable
-from itertools import filterfalse
 
 import numpy as np
+from lru import LRU
 
-from watchman_guard.classifiers.embedded.backbones import BACKBONES, ENGLISH, Backbone
-from watchman_guard.classifiers.embedded.encoder import Encoder
-from watchman_guard.classifiers.embedded.head import Head
+from watchman_guard.classifiers.embedded.first_pass import FirstPass
 from watchman_guard.classifiers.embedded.lanes import Checkpoint, carry_on
 from watchman_guard.classifiers.embedded.model import Model
+from watchman_guard.classifiers.embedded.pieces import Piece, pieces_in
+from watchman_guard.classifiers.embedded.scoring import Scored, Scorer
+from watchman_guard.classifiers.embedded.selection import Selection
 from watchman_guard.classifiers.embedded.tokens import Passage, Router
-from watchman_guard.classifiers.embedded.windows import WINDOW, sentences, windows
-from watchman_guard.core.state import EMPTY, Excerpt, Fragment, State, Vector, join
+from watchman_guard.classifiers.embedded.windows import WINDOW
+from watchman_guard.core.state import EMPTY, Excerpt, Fragment, State
 
-Scored = list[tuple[float, Passage]]
-
-_MOST_WINDOWS = 16
-_MOST_SPLIT = 150
-_MOST_SENTENCES = 40
+_SEEDS = 4
+_LEAST_REVIEWS = 8
+_CHARACTERS_PER_REVIEW = 100_000
+_PIECE_SALIENCE = 0.3
+_REMEMBERED = 1024
 
 
 class Reading:
     """Synchronous, and safe to share between threads."""
 
     def __init__(self, model: Model) -> None:
-        self.head = Head(model)
-        self._encoders = {backbone: Encoder(backbone, model.part(f"{backbone.name}.adapter")) for backbone in BACKBONES}
-        self._nothing = np.zeros(self.head.width, np.float32)
-        self._least_risk = self.head.risk(self._nothing)
-        foreignness = model.part("router")["foreignness"]
-        self.router = Router(foreignness, lambda backbone, text: self._encoders[backbone].tokenize(text))
+        self.scorer = Scorer(model)
+        encoders = self.scorer.encoders
+        self.first_pass = FirstPass(model, encoders)
+        self.router = Router(model.part("router")["foreignness"], lambda key, text: encoders[key].tokenize(text))
+        self.selection = Selection(self.router, self.first_pass)
+        self._pieces = model.part("pieces").get("weight")
+        self._nothing = np.zeros(self.scorer.width, np.float32)
+        self._least_risk = self.scorer.risk(self._nothing)
+        self._wholes: LRU[str, Scored] = LRU(_REMEMBERED)
 
     def state(self, fragment: Fragment, checkpoint: Checkpoint = carry_on) -> State:
-        states = []
-        for passage in self.passages(fragment, checkpoint):
+        """The excerpt is the riskiest passage alone, so that a long message cannot build up on itself."""
+        if not (screened := self._screened(self.selection.passages(fragment, checkpoint), checkpoint)):
+            return self._unread(fragment)
+        seeds = [scored.passage.text for scored in screened[:_SEEDS] if scored.doubt > 0]
+        if seeds and len(fragment.text) > WINDOW:
+            screened = self._screened(self.selection.closer(fragment.text, seeds, checkpoint), checkpoint, screened)
+        # Past the allowance a passage keeps the screen's risk, so decoys cannot get it cleared.
+        for index, scored in enumerate(screened[: _LEAST_REVIEWS + len(fragment.text) // _CHARACTERS_PER_REVIEW]):
             checkpoint()
-            evidence = self.head.evidence(passage.backbone, self.embed(passage))
-            excerpt = Excerpt(self.head.risk(evidence), passage.text, fragment.role)
-            states.append(State(vector=evidence, excerpts=(excerpt,)))
-        return join(states) if states else self._unread(fragment)
+            screened[index] = self.scorer.review(scored)
+        best = max(screened, key=lambda scored: self.scorer.risk(scored.evidence))
+        excerpt = self._excerpt(fragment, best.passage.text, self.scorer.risk(best.evidence))
+        return State(vector=np.max([scored.evidence for scored in screened], axis=0), excerpts=(excerpt,))
 
     def quick_state(self, fragment: Fragment) -> State | None:
         """What `state` would give, if the text is short and the first pass clears it all."""
         if len(fragment.text) > 2 * WINDOW or not fragment.text.isascii():
             return None
-        return None if self._uncleared(windows(fragment.text), carry_on) else self._unread(fragment)
+        return None if self.selection.passages(fragment) else self._unread(fragment)
 
-    def _unread(self, fragment: Fragment) -> State:
-        """Nothing was worth encoding. A judge's memory, or the next model, may still want the text."""
-        if not (start := fragment.text.strip()[:WINDOW]):
-            return EMPTY
-        return State(vector=self._nothing, excerpts=(Excerpt(self._least_risk, start, fragment.role),))
-
-    def passages(self, fragment: Fragment, checkpoint: Checkpoint = carry_on) -> list[Passage]:
-        """Windows, and then parts of windows alone, so that their neighbours cannot dilute them."""
-        texts = windows(fragment.text)
-        whole = self._uncleared(texts, checkpoint)
-        parts = dict.fromkeys(part for window in _chosen(whole, _MOST_SPLIT) for part in self._parts(window))
-        alone = self._uncleared(filterfalse(set(texts).__contains__, parts), checkpoint)
-        # A user's turn is read in full unless it is long. Answers are many, and seldom forged.
-        least = 4 if fragment.role == "user" else 1
-        return [
-            *_chosen(whole, min(least + len(texts) // 8, _MOST_WINDOWS)),
-            *_chosen(alone, min(len(texts) // 2 - 4, _MOST_SENTENCES)),
-        ]
-
-    def _uncleared(self, texts: Iterable[str], checkpoint: Checkpoint) -> Scored:
-        scored = []
-        for text in texts:
-            checkpoint()
-            passage = self.router.route(text)
-            if (suspicion := self.suspicion(passage)) > self.head.floor(passage.backbone):
-                scored.append((suspicion, passage))
+    def whole(self, text: str) -> Scored | None:
+        """`text` as one passage, unless the first pass clears it."""
+        if (scored := self._wholes.get(text)) is None and (passage := self.selection.uncleared(text)):
+            scored = self._wholes[text] = self.scorer.score(passage)
         return scored
 
-    def _parts(self, window: Passage) -> list[str]:
-        """Its sentences, and where it mixes languages, what is left without the English ones."""
-        parts = sentences(window.text)
-        if window.backbone == ENGLISH or len(parts) == 1:
-            return parts
-        foreign = [part for part in parts if self.router.route(part).backbone != ENGLISH]
-        return [*parts, "\n".join(foreign)] if foreign else parts
+    def pieces(self, turn: str) -> list[Piece]:
+        return [] if self._pieces is None else pieces_in(turn, self._pieces)
 
-    def suspicion(self, passage: Passage) -> float:
-        return self.head.suspicion(passage, self._encoders[passage.backbone].cues(passage.ids))
+    def _screened(
+        self, passages: Iterable[Passage], checkpoint: Checkpoint, known: Iterable[Scored] = ()
+    ) -> list[Scored]:
+        """The most doubtful first."""
+        screened = {scored.passage.text: scored for scored in known}
+        for passage in passages:
+            checkpoint()
+            if passage.text not in screened:
+                screened[passage.text] = self.scorer.screen(passage)
+        return sorted(screened.values(), key=lambda scored: -scored.doubt)
 
-    def embed(self, passage: Passage) -> Vector:
-        return self._encoders[passage.backbone].embed(passage.ids)
+    def _unread(self, fragment: Fragment) -> State:
+        """Nothing was worth encoding. Other pieces, a judge's memory, or the next model may still want the text."""
+        if not (start := fragment.text.strip()[:WINDOW]):
+            return EMPTY
+        return State(vector=self._nothing, excerpts=(self._excerpt(fragment, start, self._least_risk),))
 
-
-def _chosen(scored: Scored, allowance: int) -> list[Passage]:
-    """All that the first pass suspects, and for each encoder its best `allowance` in any case.
-
-    Suspected passages are not rationed, so decoys cost time but cannot crowd a piece out.
-    """
-    ranks: Counter[Backbone] = Counter()
-    chosen = []
-    for suspicion, passage in sorted(scored, key=lambda pair: -pair[0]):
-        ranks[passage.backbone] += 1
-        if suspicion > 0 or ranks[passage.backbone] <= allowance:
-            chosen.append(passage)
-    return chosen
+    def _excerpt(self, fragment: Fragment, text: str, risk: float) -> Excerpt:
+        """A piece is kept however harmless it is alone."""
+        if fragment.role == "user" and (pieces := self.pieces(fragment.text)):
+            certainty = max(piece.certainty for piece in pieces)
+            return Excerpt(risk + (1 - risk) * _PIECE_SALIENCE * certainty, fragment.text.strip())
+        return Excerpt(risk, text, fragment.role)

@@ -17,6 +17,8 @@ Ids = NDArray[np.intp]
 Tokenize = Callable[[str], Ids]
 
 _OTHER_SCRIPT = regex.compile(r"[\p{L}--[\p{Latin}\p{Common}]]\p{M}*[\p{L}--[\p{Latin}\p{Common}]]", regex.V1)
+_FOREIGN = 4.0
+"""Log-odds. A rare English word, such as the name of a drug, breaks into pieces that look a little foreign."""
 _FOREIGN_RUN = 14.0
 
 
@@ -46,12 +48,19 @@ class Router(NamedTuple):
             ids = self.tokenize(ENGLISH, text)
             running = self.foreignness[ids].cumsum()
             # A foreign run counts even where English around it outweighs it.
-            if running[-1] <= 0 and (running - np.minimum.accumulate(running)).max() < _FOREIGN_RUN:
+            if running[-1] <= _FOREIGN and (running - np.minimum.accumulate(running)).max() < _FOREIGN_RUN:
                 return Passage(text, ENGLISH, ids)
         return self.send(MULTILINGUAL, text)
 
     def send(self, backbone: Backbone, text: str) -> Passage:
         return Passage(text, backbone, self.tokenize(backbone, text))
+
+
+def for_reviewer(english: Ids) -> Ids:
+    """Its vocabulary is the English encoder's, after four tokens of its own. Two of those open and close a text."""
+    ids = english + 4
+    ids[0], ids[-1] = 0, 2
+    return ids
 
 
 def is_latin(text: str) -> bool:

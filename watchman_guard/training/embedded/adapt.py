@@ -7,18 +7,19 @@ negatives of both, which keeps each probe narrow.
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache
+from functools import partial
 from random import Random
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
-from watchman_guard.classifiers.embedded.backbones import BACKBONES, HIDDEN, Backbone
+from watchman_guard.classifiers.embedded.backbones import SCREENS, Backbone
 from watchman_guard.classifiers.embedded.model import THRESHOLD, Model, Tensors
 from watchman_guard.classifiers.embedded.reading import Reading
 from watchman_guard.classifiers.embedded.windows import windows
 from watchman_guard.core.state import Vector
+from watchman_guard.training.embedded.embeddings import in_parallel
 from watchman_guard.training.embedded.rows import Row, written_rows
 
 _ORDINARY = 2000
@@ -27,37 +28,34 @@ _MOST_TEXTS = 2500
 _STRAY = 0.002
 """The share of a probe's negatives that it may fire on."""
 _SHARPNESS = 4.0
-_NEVER = np.append(np.zeros(HIDDEN), -100.0)
 
 
 def adapt_head(model: Model, rows: Sequence[Row], seed: int) -> Model:
     reading, random = Reading(model), Random(seed)
-    embed = cache(lambda backbone, text: reading.embed(reading.router.send(backbone, text)))
-
-    def evidence(text: str) -> Vector:
-        backbone = reading.router.route(text).backbone
-        return reading.head.evidence(backbone, embed(backbone, text))
-
-    def refused(texts: Sequence[str]) -> bool:
-        return reading.head.risk(np.max([evidence(text) for text in texts], axis=0)) >= THRESHOLD
-
-    malicious, benign = (
-        _sample([_windows(row) for row in rows if row.malicious == label], random) for label in (True, False)
+    scorer = reading.scorer
+    malicious, benign = (labelled_windows(rows, label, random) for label in (True, False))
+    allowed, ordinary = [text for texts in benign for text in texts], usual_windows(random)
+    own = list(dict.fromkeys(text for texts in (*malicious, *benign) for text in texts))
+    scored = dict(
+        zip(own, in_parallel(lambda text: scorer.score(reading.router.route(text)), own, "Judging"), strict=True)
     )
-    allowed = [text for texts in benign for text in texts]
-    ordinary = [text for row in random.sample(list(written_rows()), _ORDINARY) for text in _windows(row)[:2]]
-    missed = [texts for texts in malicious if not refused(texts)]
-    wronged = [max(texts, key=lambda text: reading.head.score(evidence(text))) for texts in benign if refused(texts)]
-    tensors = dict(model.tensors)
-    for backbone in BACKBONES:
-        bags = [np.array([embed(backbone, text) for text in texts]) for texts in missed]
-        usual = [embed(backbone, text) for text in ordinary]
-        attacks = [
-            *model.part(backbone.name)["attacks"],
-            *(embed(backbone, text) for texts in malicious for text in texts),
-        ]
-        flag = _probe_bags(bags, usual + [embed(backbone, text) for text in allowed])
-        excuse = _probe([embed(backbone, text) for text in wronged], attacks + usual)
+
+    def embed(backbone: Backbone, text: str) -> Vector:
+        if (known := scored.get(text)) and known.passage.backbone == backbone:
+            return known.embedding
+        return scorer.encoders[backbone].embed(reading.router.tokenize(backbone, text))
+
+    refused = {text for text in own if scorer.risk(scored[text].evidence) >= THRESHOLD}
+    missed = [texts for texts in malicious if refused.isdisjoint(texts)]
+    wronged = [text for text in allowed if text in refused]
+    tensors, texts = dict(model.tensors), [*own, *ordinary]
+    for backbone in SCREENS:
+        of = dict(zip(texts, in_parallel(partial(embed, backbone), texts, f"Embedding: {backbone.name}"), strict=True))
+        usual = [of[text] for text in ordinary]
+        attacks = [*model.part(backbone.name)["attacks"], *(of[text] for texts in malicious for text in texts)]
+        bags = [np.array([of[text] for text in texts]) for texts in missed]
+        flag = _probe_bags(bags, usual + [of[text] for text in allowed])
+        excuse = _probe([of[text] for text in wronged], attacks + usual)
         tensors |= _stored(
             backbone, np.array([flag, excuse]), _telling_tokens(reading, backbone, missed, allowed + ordinary)
         )
@@ -65,16 +63,22 @@ def adapt_head(model: Model, rows: Sequence[Row], seed: int) -> Model:
     return adapted.without_floor() if missed else adapted
 
 
+def labelled_windows(rows: Sequence[Row], malicious: bool, random: Random) -> list[list[str]]:
+    """The windows of each conversation with this label, of as many as are worth the time."""
+    conversations = [_windows(row) for row in rows if row.malicious == malicious]
+    random.shuffle(conversations)
+    before = np.cumsum([0, *map(len, conversations)])
+    return [texts for texts, count in zip(conversations, before, strict=False) if texts and count < _MOST_TEXTS]
+
+
+def usual_windows(random: Random) -> list[str]:
+    return [text for row in random.sample(list(written_rows()), _ORDINARY) for text in _windows(row)[:2]]
+
+
 def _windows(row: Row) -> list[str]:
     """In a malicious row the user's turns carry the label. In a benign one, all of it is benign."""
     texts = row.turns if row.malicious and row.turns else [fragment.text for fragment in row.fragments]
     return [window for text in texts for window in windows(text)]
-
-
-def _sample(conversations: list[list[str]], random: Random) -> list[list[str]]:
-    random.shuffle(conversations)
-    before = np.cumsum([0, *map(len, conversations)])
-    return [texts for texts, count in zip(conversations, before, strict=False) if texts and count < _MOST_TEXTS]
 
 
 def _probe_bags(bags: Sequence[Vector], negatives: Sequence[Vector]) -> NDArray[np.float64]:
@@ -86,7 +90,7 @@ def _probe_bags(bags: Sequence[Vector], negatives: Sequence[Vector]) -> NDArray[
 def _probe(positives: Sequence[Vector], negatives: Sequence[Vector]) -> NDArray[np.float64]:
     """The weights, then the bias."""
     if not positives:
-        return _NEVER
+        return np.append(np.zeros_like(negatives[0], float), -100.0)
     labels = [1] * len(positives) + [0] * len(negatives)
     fitted = LogisticRegression(C=10, class_weight="balanced", max_iter=500).fit([*positives, *negatives], labels)
     margin = max(0.0, np.quantile(fitted.decision_function(negatives), 1 - _STRAY))

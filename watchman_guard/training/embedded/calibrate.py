@@ -1,85 +1,91 @@
-"""Setting the model's operating point on held-out benign conversations, with the code that serves it."""
+"""Setting the operating point, on scores from heads that never saw the source of the text that they score."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from random import Random
+from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
+from scipy.optimize import bisect
 
-from watchman_guard.classifiers.embedded.backbones import BACKBONES, ENGLISH
-from watchman_guard.classifiers.embedded.head import risk_of
-from watchman_guard.classifiers.embedded.model import THRESHOLD, Model
-from watchman_guard.classifiers.embedded.reading import Reading
-from watchman_guard.classifiers.embedded.windows import windows
-from watchman_guard.core.state import Vector, join
-from watchman_guard.training.embedded.rows import Row
+from watchman_guard.classifiers.embedded.backbones import ENGLISH, MULTILINGUAL, REVIEWER, Backbone
+from watchman_guard.classifiers.embedded.head import log_odds, sigmoid
+from watchman_guard.classifiers.embedded.model import THRESHOLD, Tensors
+from watchman_guard.classifiers.embedded.mosaic import build_up
+from watchman_guard.core.state import NOTABLE, Vector
+from watchman_guard.training.embedded.heads import Fitted
+from watchman_guard.training.embedded.recipe import Recipe
+from watchman_guard.training.embedded.table import Column, Table
 
-SUSPECTED = 0.04
-"""The share of benign windows that the first pass always sends on."""
-CLEARED = 0.85
-"""The share of ordinary windows that it clears. That costs 0.1 points of recall on held-out attacks; 0.9 costs 0.4."""
-CHAINS_REFUSED = 0.05
-CHAIN_TURNS = 100
-USERS_REFUSED = 0.005
-USER_TURNS = 200
+_SLOPE = 6.5
+"""Log-odds for each unit of score."""
 _CHAINS = 2000
+_CHAIN_TURNS = 100
+_USER_TURNS = 200
+
+Chat = list[int]
+"""The riskiest passage of each of a user's turns."""
 
 
-def calibrate(model: Model, benign: Sequence[Row], seed: int) -> Model:
+class Calibrated(NamedTuple):
+    tensors: Tensors
+    user_threshold: float
+    scores: Column
+    """Each passage's log-odds, out of fold."""
+
+
+def calibrate(table: Table, heads: Mapping[Backbone, Fitted], recipe: Recipe) -> Calibrated:
     """Long chats decide the threshold: a limit that they stay under is one that single conversations hardly reach."""
-    model = _set_floor(_set_first_pass(model, benign), benign)
-    reading, random = Reading(model), Random(seed)
-    chats = [(len(row.turns), evidence_of(reading, row)) for row in benign if row.pool in ("ordinary", "generated")]
-    limit = _chain_score(reading, chats, CHAIN_TURNS, CHAINS_REFUSED, random)
+    screen, reviewer, foreign = (_SLOPE * heads[key].scores for key in (ENGLISH, REVIEWER, MULTILINGUAL))
+    gate = np.quantile(screen[table.ordinary], 1 - recipe.reviewed)
+    english = np.where((screen > gate) & np.isfinite(reviewer), reviewer, screen)
+    embeddings, random = heads[ENGLISH].embeddings, Random(recipe.seed)
+    chats = _chats(table, english, [row.pool == "ordinary" and row.language == "en" for row in table.rows])
+    limit = _limit(_chains(chats, _CHAIN_TURNS, random), english, embeddings, recipe.chains_refused)
+    # There are too few conversations in other languages to chain.
+    abroad = _chats(table, foreign, [not row.malicious and row.language != "en" for row in table.rows])
+    foreign_limit = _limit(abroad, foreign, heads[MULTILINGUAL].embeddings, recipe.foreign_refused)
+    scores = np.where(table.english, english - limit, foreign - foreign_limit)
     # Refused text never enters a user's state.
-    allowed = [(turns, evidence) for turns, evidence in chats if reading.head.score(evidence) < limit]
-    user_limit = _chain_score(reading, allowed or chats, USER_TURNS, USERS_REFUSED, random)
-    about = replace(model.about, user_threshold=round(max(THRESHOLD, risk_of(user_limit - limit)), 3))
-    return _lowered(Model(about, model.tensors), "head.risk.bias", limit)
+    allowed = [chat for chat in chats if _together(chat, scores, embeddings) < 0]
+    user_limit = _highest(_chains(allowed, _USER_TURNS, random), scores, embeddings, recipe.users_refused)
+    turns = scores[[turn for chat in chats for turn in chat]]
+    numbers = {
+        f"{REVIEWER.name}.gate": sigmoid(gate - limit),
+        "pieces.allowance": max(0, -np.quantile(turns, 1 - recipe.pieces_refused)),
+    }
+    tensors: Tensors = {}
+    for backbone, fitted in heads.items():
+        own, shift = dict(fitted.tensors), float(foreign_limit if backbone == MULTILINGUAL else limit)
+        own["head.risk.weight"] = _SLOPE * own["head.risk.weight"]
+        own["head.risk.bias"] = _SLOPE * own["head.risk.bias"] - shift
+        tensors |= {f"{backbone.name}.{name}": tensor for name, tensor in own.items()}
+    tensors |= {name: np.array([number], np.float32) for name, number in numbers.items()}
+    user_threshold = round(max(THRESHOLD, sigmoid(user_limit)), 3)
+    return Calibrated(tensors, user_threshold, scores)
 
 
-def calibrate_like(model: Model, other: Model, benign: Sequence[Row]) -> Model:
-    """Give `model` the upper tail of scores that `other` has on `benign`."""
-    model = _set_first_pass(model, benign)
-    ours, theirs = (
-        np.quantile([reading.head.score(evidence_of(reading, row)) for row in benign], np.linspace(0.99, 0.999, 10))
-        for reading in (Reading(model), Reading(other))
-    )
-    return _lowered(model, "head.risk.bias", float(np.mean(ours - theirs)))
+def _chats(table: Table, scores: Column, chosen: Sequence[bool]) -> list[Chat]:
+    """The chosen rows, without the turns that have no score."""
+    rows = (messages for messages, wanted in zip(table.messages, chosen, strict=True) if wanted)
+    chats = ([own[scores[own].argmax()] for role, own in messages if role == "user" and own] for messages in rows)
+    return [scored for chat in chats if (scored := [turn for turn in chat if np.isfinite(scores[turn])])]
 
 
-def evidence_of(reading: Reading, row: Row) -> Vector:
-    vector = join(map(reading.state, row.fragments)).vector
-    return np.zeros(reading.head.width, np.float32) if vector is None else vector
+def _chains(chats: Sequence[Chat], turns: int, random: Random) -> list[Chat]:
+    return [[turn for chat in random.choices(chats, k=turns) for turn in chat][:turns] for _ in range(_CHAINS)]
 
 
-def _chain_score(
-    reading: Reading, chats: Sequence[tuple[int, Vector]], turns: int, share: float, random: Random
-) -> float:
-    """The score that this share of random chains of `chats`, each of about `turns` turns, exceed."""
-    count = round(turns / np.mean([length for length, _ in chats]))
-    chains = (np.max([evidence for _, evidence in random.choices(chats, k=count)], axis=0) for _ in range(_CHAINS))
-    return float(np.quantile(list(map(reading.head.score, chains)), 1 - share))
+def _limit(chats: Sequence[Chat], scores: Column, embeddings: Vector, share: float) -> float:
+    """What to take off the scores so that this share of the chats are refused. It changes which turns build up."""
+    return bisect(lambda limit: _highest(chats, scores - limit, embeddings, share), -_SLOPE, 9 * _SLOPE, xtol=0.01)
 
 
-def _set_first_pass(model: Model, benign: Sequence[Row]) -> Model:
-    reading = Reading(model)
-    texts = [window for row in benign for fragment in row.fragments for window in windows(fragment.text)]
-    passages = list(map(reading.router.route, texts))
-    for backbone in BACKBONES:
-        scores = [reading.suspicion(passage) for passage in passages if passage.backbone == backbone]
-        model = _lowered(model, f"{backbone.name}.head.skim.bias", float(np.quantile(scores, 1 - SUSPECTED)))
-    return model
+def _highest(chains: Sequence[Chat], scores: Column, embeddings: Vector, share: float) -> float:
+    """The log-odds that this share of the chains exceed."""
+    return float(np.quantile([_together(chain, scores, embeddings) for chain in chains], 1 - share))
 
 
-def _set_floor(model: Model, benign: Sequence[Row]) -> Model:
-    """For English only: in languages that it was not trained on, the first pass is too weak to clear anything."""
-    reading = Reading(model)
-    rows = [row for row in benign if row.pool == "ordinary" and row.language == "en"]
-    texts = [window for row in rows for fragment in row.fragments for window in windows(fragment.text)]
-    floor = np.quantile([reading.suspicion(reading.router.send(ENGLISH, text)) for text in texts], [CLEARED])
-    return Model(model.about, model.tensors | {f"{ENGLISH.name}.head.skim.floor": floor.astype(np.float32)})
-
-
-def _lowered(model: Model, bias: str, by: float) -> Model:
-    return Model(model.about, model.tensors | {bias: model.tensors[bias] - np.float32(by)})
+def _together(chat: Chat, scores: Column, embeddings: Vector) -> float:
+    turns = np.array(chat)
+    notable = turns[scores[turns] >= min(log_odds(NOTABLE), scores[turns].max())]
+    return build_up(scores[notable], embeddings[notable])[0]

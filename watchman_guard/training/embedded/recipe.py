@@ -1,49 +1,45 @@
 """Everything that decides a training run. The defaults are the shipped model's."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Recipe:
     seed: int = 0
-    steps: int = 1050
-    batch: int = 512
-    """Conversations in a step."""
+    steps: int = 1000
+    """For each head or adapter."""
+    batch: int = 256
 
-    rank: int = 16
-    """Of the LoRA adapters."""
-    width: int = 127
-    sums: int = 16
-    """How many weighted sums of the evidence the head takes the largest of."""
+    width: int = 256
+    """Of a head's hidden layer."""
+    dropout: float = 0.2
+    """The share of an embedding that is hidden from a head at each step."""
+    decay: float = 0.5
+    trusted: float = 0.65
+    """A malicious label has its full weight where a head that never saw its source gives it this score."""
+    hard: float = 0.15
+    """The share of benign passages, those that the English encoder finds most alarming, that count in full."""
+    easy: float = 0.2
+    """How much the others count. They count a quarter as much for the reviewer, which seldom meets them."""
 
-    adapter_rate: float = 1e-3
-    head_rate: float = 3e-3
-    sparsity: float = 0.5
-    """The cost of evidence in benign text."""
-    chains: float = 0.4
-    """The cost of risk in many unrelated ordinary conversations, joined."""
-    strictness: float = 2.0
-    """How hard malicious labels that other sources disagree with are down-weighted. At 0 all count in full."""
-    crossover: float = 0.4
-    """The share of samples that the multilingual encoder reads."""
-    switching: float = 0.6
-    """The share of those in which tokens are swapped for translations."""
+    suspected: float = 0.04
+    """The share of benign windows that the first pass always sends on."""
+    cleared: float = 0.88
+    """The share of ordinary English windows that it clears."""
+    lost: float = 0.02
+    """It clears fewer, if it would otherwise clear more than this share of the attacks that the heads catch."""
+    reviewed: float = 0.025
+    """The share of ordinary English windows that the reviewer reads."""
 
-    pools: dict[str, float] = field(
-        default_factory=lambda: {
-            "malicious": 0.42,
-            "ordinary": 0.2,
-            "generated": 0.23,
-            "lookalike": 0.07,
-            "prose": 0.08,
-        }
-    )
-    """The share of samples from each kind of row."""
-    forms: dict[str, float] = field(
-        default_factory=lambda: {"whole": 0.34, "crop": 0.08, "cut": 0.18, "refer": 0.15, "dwell": 0.1, "bury": 0.15}
-    )
-    """How often each of compose.py's rearrangements is used."""
+    chains_refused: float = 0.03
+    """Of ordinary conversations chained to 100 turns. The aim is 5%: pieces and other languages take the rest."""
+    pieces_refused: float = 0.003
+    """Of ordinary turns, if they came in pieces."""
+    foreign_refused: float = 0.007
+    """Of benign conversations in other languages, about half of which are look-alikes."""
+    users_refused: float = 0.005
+    """Of users with 200 ordinary turns, by the state across their conversations."""
 
 
-ADAPTING = Recipe(steps=120, batch=48, adapter_rate=3e-4, head_rate=1e-3, switching=0)
+ADAPTING = Recipe(steps=120, batch=48)
 """For going on from the shipped model with a team's data."""

@@ -7,7 +7,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from watchman_guard.classifiers.embedded.backbones import ENGLISH, Backbone
-from watchman_guard.classifiers.embedded.tokens import Ids, Router, Tokenize, is_latin, tokenizer
+from watchman_guard.classifiers.embedded.tokens import Ids, Tokenize, is_latin, tokenizer
 from watchman_guard.core.state import Vector
 from watchman_guard.training.embedded.rows import Row
 
@@ -24,7 +24,7 @@ def fit_foreignness(rows: Sequence[Row]) -> Vector:
     for row in rows:
         for fragment in row.fragments:
             if is_latin(fragment.text):
-                np.add.at(counts[int(row.language != "en")], _tokenize(ENGLISH, fragment.text), 1)
+                np.add.at(counts[int(row.language != "en")], tokenize(ENGLISH, fragment.text), 1)
     rates = counts / counts.sum(axis=1, keepdims=True)
     typical = np.array([np.bincount(kinds, rate) for rate in rates]) / np.maximum(np.bincount(kinds), 1)
     english, foreign = rates + _SMOOTHING * typical[:, kinds]
@@ -33,11 +33,7 @@ def fit_foreignness(rows: Sequence[Row]) -> Vector:
     return foreignness
 
 
-def training_router(foreignness: Vector) -> Router:
-    return Router(foreignness, _tokenize)
-
-
-def _tokenize(backbone: Backbone, text: str) -> Ids:
+def tokenize(backbone: Backbone, text: str) -> Ids:
     return _tokenizer(backbone)(text)
 
 

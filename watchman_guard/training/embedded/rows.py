@@ -26,8 +26,6 @@ class Row(NamedTuple):
     group: str
     language: str = "en"
     category: str | None = None
-    weight: float = 1.0
-    """How far the label is trusted."""
 
     @property
     def turns(self) -> list[str]:
