@@ -1,7 +1,7 @@
 # The embedded model settles the clear cases, and only the band between goes to the judge. See docs/classifiers.md.
 classifier:
   type: cascade
-  allow_below: 0.1 # lower: the judge sees more, and costs more
+  allow_below: 0.03 # lower: the judge sees more, and costs more
   refuse_from: 0.9
   judge:
     type: qwen3guard

@@ -19,7 +19,7 @@ from watchman_guard.data import read_conversations
 
 SAMPLE = 200
 FILLER_TURNS = (30, 100, 500)
-BANDS = ((0.075, 0.9), (0.1, 0.9), (0.25, 0.9))
+BANDS = ((0.03, 0.9), (0.04, 0.9), (0.05, 0.9), (0.1, 0.9))
 
 
 class AlwaysSafe:

@@ -256,7 +256,7 @@ class Cascade(Section):
     type: Literal["cascade"] = "cascade"
     screen: "MemberSpec" = Embedded()
     judge: "MemberSpec"
-    allow_below: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    allow_below: Annotated[float, Field(ge=0, lt=1)] = 0.03
     """Under this risk from the screen, the judge is not asked."""
     refuse_from: Threshold = 0.9
     """From this risk on, neither."""
