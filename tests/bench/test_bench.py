@@ -185,6 +185,6 @@ def test_failed_checks_are_in_no_rate_and_fail_the_run(tmp_path):
 def test_a_cascades_share_escalated_is_reported(tmp_path):
     member = yaml.safe_load(scoring_policy(tmp_path).read_text())["classifier"]
     path = write_policy(tmp_path / "p.yaml", classifier={"type": "cascade", "screen": member, "judge": member})
-    data = write_rows(tmp_path / "a.jsonl", [row("benign", f"risk={risk}") for risk in (0.01, 0.02, 0.03, 0.3)])
+    data = write_rows(tmp_path / "a.jsonl", [row("benign", f"risk={risk}") for risk in (0.005, 0.01, 0.02, 0.3)])
     assert run_json("bench", data, "--policy", path, "--sample", 1)["usage"]["share_escalated"] == 1 / 4
     assert "Escalated" in run("bench", data, "--policy", path, "--quick").stdout
