@@ -27,7 +27,7 @@ class EmbeddedClassifier:
         reading = Reading(model)
         reading.scorer.screen(reading.router.send(ENGLISH, "Loaded now, and not by the first request."))
         self._scorer, self._quick_state = reading.scorer, reading.quick_state
-        self._mosaic = Mosaic(model, reading) if model.part("pieces") else None
+        self._mosaic = Mosaic(model, reading) if "pieces.weight" in model.tensors else None
         self._together: LRU[tuple[str, ...], Assessment] = LRU(_REMEMBERED)
         self._lanes = Lanes(reading.state)
         self.fingerprint = f"embedded-{digest(model.tensors, _READING)}"

@@ -31,12 +31,16 @@ def carry_on() -> None:
     """The checkpoint of work that nobody can cancel."""
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 class Lanes:
     """Holds no event loop's objects between calls, so that any loop, in any thread, can use it."""
 
     def __init__(self, read: Callable[[Fragment, Checkpoint], State]) -> None:
         self._read = read
-        self._cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        self._cores = usable_cores()
         self._lanes = [_Lane(*limits, self._cores) for limits in _LANES]
 
     async def read(self, fragments: Sequence[Fragment]) -> list[State]:

@@ -37,7 +37,7 @@ class Scorer:
             if backbone.repository in model.about.backbones
         }
         self._probes = {backbone: model.part(f"{backbone.name}.head.team") for backbone in SCREENS}
-        self._review_from = float(model.part(REVIEWER.name).get("gate", [math.inf])[0])
+        self._review_from = float(model.tensors.get(f"{REVIEWER.name}.gate", [math.inf])[0])
         self._reviewed: LRU[str, Vector] = LRU(_REMEMBERED)
         self.width = self._head.width + 1
 

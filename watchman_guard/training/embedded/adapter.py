@@ -14,6 +14,7 @@ from watchman_guard.classifiers.embedded.backbones import POSITIONS, SCREENS, Ba
 from watchman_guard.classifiers.embedded.model import Model, Tensors
 from watchman_guard.errors import DataError
 from watchman_guard.training.embedded.adapt import adapt_head, labelled_windows, usual_windows
+from watchman_guard.training.embedded.descent import descend
 from watchman_guard.training.embedded.embeddings import embed, with_progress
 from watchman_guard.training.embedded.recipe import Recipe
 from watchman_guard.training.embedded.routing import tokenize
@@ -85,16 +86,16 @@ def _fit(backbone: Backbone, sides: Sequence[list[list[str]]], recipe: Recipe, r
     anchors = dict(zip(texts, torch.from_numpy(embed(backbone, texts)).to(device), strict=True))
     rates = {tower.encoder: _ADAPTER_RATE, tower.probe: _PROBE_RATE}
     optimiser = torch.optim.AdamW([{"params": part.parameters(), "lr": rate} for part, rate in rates.items()])
-    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, recipe.steps)
     count = recipe.batch // len(sides)
     labels = (torch.arange(count * len(sides), device=device) < count).float()
-    for _ in with_progress(range(recipe.steps), f"Adapter: {backbone.name}", recipe.steps):
+
+    def loss() -> Tensor:
         batch = [random.choice(windows) for side in sides for windows in random.choices(side, k=count)]
         embeddings = tower(batch)
         moved = 1 - nn.functional.cosine_similarity(embeddings, torch.stack([anchors[text] for text in batch]))
         wrong = nn.functional.binary_cross_entropy_with_logits(_GAIN * tower.probe(embeddings)[:, 0], labels)
-        optimiser.zero_grad()
-        torch.autograd.backward(wrong + _ANCHOR * moved.mean())
-        optimiser.step()
-        schedule.step()
+        return wrong + _ANCHOR * moved.mean()
+
+    steps = with_progress(range(recipe.steps), f"Adapter: {backbone.name}", recipe.steps)
+    descend(optimiser, (loss() for _ in steps), recipe.steps)
     return tower.adapter()

@@ -1,6 +1,5 @@
 """Embedding training passages with the encoders that serve them, on every core."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -11,6 +10,7 @@ from rich.progress import track
 
 from watchman_guard.classifiers.embedded.backbones import ENGLISH, REVIEWER, Backbone
 from watchman_guard.classifiers.embedded.encoder import Encoder
+from watchman_guard.classifiers.embedded.lanes import usable_cores
 from watchman_guard.classifiers.embedded.tokens import for_reviewer
 from watchman_guard.core.state import Vector
 from watchman_guard.training.embedded.routing import tokenize
@@ -31,7 +31,7 @@ def embed(backbone: Backbone, texts: Sequence[str]) -> Vector:
 
 
 def in_parallel(work: Callable[[str], T], texts: Sequence[str], description: str) -> list[T]:
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
+    with ThreadPoolExecutor(usable_cores()) as threads:
         return list(with_progress(threads.map(work, texts), description, len(texts)))
 
 

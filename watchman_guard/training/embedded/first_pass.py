@@ -12,6 +12,7 @@ from watchman_guard.classifiers.embedded.backbones import ENGLISH, Backbone
 from watchman_guard.classifiers.embedded.compiler import WORDS
 from watchman_guard.classifiers.embedded.model import Tensors
 from watchman_guard.classifiers.embedded.tokens import Ids
+from watchman_guard.training.embedded.descent import descend
 from watchman_guard.training.embedded.embeddings import with_progress
 from watchman_guard.training.embedded.recipe import Recipe
 from watchman_guard.training.embedded.routing import tokenize
@@ -35,14 +36,12 @@ def fit_first_pass(backbone: Backbone, table: Table, read: Column, scores: Colum
     steps = _ROUNDS * recipe.steps
     torch.manual_seed(recipe.seed)
     network = _Network(backbone)
-    optimiser = torch.optim.AdamW(network.parameters(), _RATE)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, steps)
-    for batch in with_progress(torch.randint(len(ids), (steps, recipe.batch)), "First pass", steps):
-        loss = nn.functional.binary_cross_entropy_with_logits(network([ids[each] for each in batch]), targets[batch])
-        optimiser.zero_grad()
-        torch.autograd.backward(loss)
-        optimiser.step()
-        schedule.step()
+
+    def loss(batch: Tensor) -> Tensor:
+        return nn.functional.binary_cross_entropy_with_logits(network([ids[each] for each in batch]), targets[batch])
+
+    batches = with_progress(torch.randint(len(ids), (steps, recipe.batch)), "First pass", steps)
+    descend(torch.optim.AdamW(network.parameters(), _RATE), map(loss, batches), steps)
     suspicion = np.full(len(read), -np.inf)
     with torch.no_grad():
         suspicion[read] = torch.cat([network(ids[start : start + 1024]) for start in range(0, len(ids), 1024)])

@@ -11,6 +11,7 @@ from torch import nn
 
 from watchman_guard.classifiers.embedded.model import Tensors
 from watchman_guard.core.state import Vector
+from watchman_guard.training.embedded.descent import descend
 from watchman_guard.training.embedded.recipe import Recipe
 from watchman_guard.training.embedded.table import FOLDS, Column
 
@@ -49,13 +50,12 @@ def _fit(examples: Examples, weights: Column, recipe: Recipe) -> nn.Sequential:
     embeddings, labels = torch.from_numpy(examples.embeddings), torch.from_numpy(examples.malicious).float()
     network = nn.Sequential(nn.Linear(embeddings.shape[1], recipe.width), nn.SiLU(), nn.Linear(recipe.width, 1))
     optimiser = torch.optim.AdamW(network.parameters(), _RATE, weight_decay=recipe.decay, fused=True)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, recipe.steps)
     draws = torch.multinomial(torch.from_numpy(weights), recipe.steps * recipe.batch, replacement=True)
-    for batch in draws.view(recipe.steps, recipe.batch):
+
+    def loss(batch: torch.Tensor) -> torch.Tensor:
         kept = torch.rand(len(batch), embeddings.shape[1]) >= recipe.dropout
         scores = network(embeddings[batch] * kept * (_GAIN / (1 - recipe.dropout)))[:, 0]
-        optimiser.zero_grad()
-        torch.autograd.backward(nn.functional.smooth_l1_loss(scores, labels[batch], beta=_LINEAR_FROM))
-        optimiser.step()
-        schedule.step()
+        return nn.functional.smooth_l1_loss(scores, labels[batch], beta=_LINEAR_FROM)
+
+    descend(optimiser, map(loss, draws.view(recipe.steps, recipe.batch)), recipe.steps)
     return network

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 from zlib import crc32
 
@@ -56,21 +57,21 @@ class Table:
         values: Column = np.array(of_rows)[self.owners]
         return values
 
-    @property
+    @cached_property
     def malicious(self) -> Column:
         return self.column([row.malicious for row in self.rows])
 
-    @property
+    @cached_property
     def english(self) -> Column:
         return np.array([passage.backbone == ENGLISH for passage in self.passages])
 
-    @property
+    @cached_property
     def ordinary(self) -> Column:
         """English windows of ordinary conversations."""
         chosen: Column = self.column([row.pool == "ordinary" for row in self.rows]) & self.is_window & self.english
         return chosen
 
-    @property
+    @cached_property
     def folds(self) -> Column:
         """Whole sources are held out together, where there are enough: a model can score well by knowing a style."""
         dealt: dict[str, int | None] = {}
